@@ -1,0 +1,1 @@
+//! Cache, TLB and branch predictor models for rgrind.

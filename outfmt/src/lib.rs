@@ -1,0 +1,1 @@
+//! Reads and writes callgrind and cachegrind files, for rgrind.

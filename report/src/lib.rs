@@ -1,0 +1,1 @@
+//! Tables, annotation, comparison and export of profiles, for rgrind.

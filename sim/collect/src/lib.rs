@@ -1,0 +1,1 @@
+//! Feeds the event stream to rgrind's models and builds profiles.

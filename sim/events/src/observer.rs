@@ -1,0 +1,143 @@
+//! The receiver of one process's events.
+
+use crate::{GuestAddr, Layout, Tag, Trace};
+use std::ffi::OsString;
+use std::fs::File;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+/// Why an observer cannot go on: a damaged stream, or a profile that cannot be written. Its text is for the user.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// A process id.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Pid(pub u32);
+
+/// A thread's number within its process: from 1, and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ThreadNumber(pub u32);
+
+/// A range of the program's memory that has just been mapped, or made executable.
+#[derive(Debug)]
+pub struct Mapping {
+    /// Where it is.
+    pub range: Range<GuestAddr>,
+    /// Whether code in it can run.
+    pub executable: bool,
+    /// What it holds.
+    pub backing: Backing,
+}
+
+/// What a mapping holds.
+#[derive(Debug)]
+pub enum Backing {
+    /// Zeroed memory.
+    Anonymous,
+    /// The main thread's stack.
+    Stack,
+    /// The memory below the program break.
+    Heap,
+    /// Part of a file.
+    File {
+        /// Its name when it was mapped.
+        path: PathBuf,
+        /// The file, if the mapping is executable and the file could be opened.
+        file: Option<File>,
+        /// The offset in the file of the mapping's first byte.
+        offset: u64,
+    },
+}
+
+/// A client request: a code and five arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// What is asked.
+    pub code: u64,
+    /// Their meaning depends on the code.
+    pub arguments: [u64; 5],
+}
+
+/// The memory of a stopped program.
+pub trait GuestMemory {
+    /// Fills as much of `buffer` as is readable, and returns that length.
+    fn read(&self, address: GuestAddr, buffer: &mut [u8]) -> usize;
+    /// Returns whether all of `bytes` could be written.
+    fn write(&self, address: GuestAddr, bytes: &[u8]) -> bool;
+}
+
+/// Receives what one process does, starting in thread 1.
+///
+/// Records may lag behind the program. All earlier records have been consumed before any call of a method from
+/// [`Self::restart`] down, except that `mapped` and `unmapped` wait only with [`Layout::arguments`]: a trace belongs
+/// to the code that was mapped when it was defined.
+pub trait Observer {
+    /// The layout that the observer wants now. Engines [restart](Self::restart) soon after it changes.
+    fn layout(&self) -> Layout;
+
+    /// Whether a direct jump can never open a call.
+    fn is_local_jump(&mut self, from: GuestAddr, to: GuestAddr) -> bool;
+
+    /// Whether this is a linker stub, which is worth a trace of its own for each caller.
+    fn is_stub(&mut self, address: GuestAddr) -> bool;
+
+    /// Appends a tag for each exit. At most 4,000,000 exits are defined between restarts; many never run.
+    fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>);
+
+    /// A tag for leaving the trace of `exit` by [`crate::Transfer::Next`] after `retired` instructions, at least 1.
+    fn define_prefix(&mut self, exit: Tag, retired: u16) -> Tag;
+
+    /// Consumes the records that begin before unit `stop`, and returns the unit after the last of them.
+    ///
+    /// The program can overwrite the stream, so nothing in it is trusted.
+    fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure>;
+
+    /// Instructions in all records consumed, whether collected or not. It drives the virtual clock, and carries on
+    /// across `exec`.
+    fn instructions(&self) -> u64;
+
+    /// No tag defined so far will be used again, and later records have this layout. Precedes the first definition,
+    /// and follows every `exec`.
+    fn restart(&mut self, layout: Layout);
+
+    /// Memory was mapped, replacing whatever was there.
+    fn mapped(&mut self, mapping: Mapping);
+
+    /// Memory was unmapped.
+    fn unmapped(&mut self, range: Range<GuestAddr>);
+
+    /// The entries in `range` of the functions that `pattern` names.
+    fn entries(&mut self, pattern: &str, range: Range<GuestAddr>) -> Vec<GuestAddr>;
+
+    /// The running thread has made a new one, whose stack begins at `stack`.
+    fn thread_created(&mut self, thread: ThreadNumber, stack: GuestAddr);
+
+    /// Later events belong to `thread`.
+    fn thread_switched(&mut self, thread: ThreadNumber);
+
+    /// A thread has ended. If it was running, the next event is a switch, `exec` or `finish`.
+    fn thread_ended(&mut self, thread: ThreadNumber) -> Result<(), Failure>;
+
+    /// The running thread was about to execute `resume`, and enters a signal handler whose return address is at
+    /// `stack`. The handler may leave by `longjmp`, with no [`Self::signal_returned`].
+    fn signal_entered(&mut self, resume: GuestAddr, stack: GuestAddr) -> Result<(), Failure>;
+
+    /// The running thread has returned from its newest signal handler.
+    fn signal_returned(&mut self) -> Result<(), Failure>;
+
+    /// The system call in the running thread's last record has completed. Sent only if the run times system calls.
+    fn system_call(&mut self, wall: Duration, cpu: Duration);
+
+    /// Answers the client request in the running thread's last record; `None` leaves the default.
+    fn request(&mut self, request: Request, memory: &dyn GuestMemory) -> Result<Option<u64>, Failure>;
+
+    /// The observer of a child of the running thread: it has the same mappings, caches and open calls, as its
+    /// thread 1, but no costs, instructions or traces.
+    fn fork(&mut self, child: Pid) -> Result<Box<dyn Observer>, Failure>;
+
+    /// The running thread, now the only one, has replaced the program. Nothing is mapped any more.
+    fn exec(&mut self, command: &[OsString]) -> Result<(), Failure>;
+
+    /// The process has ended, or is no longer followed.
+    fn finish(&mut self) -> Result<(), Failure>;
+}

@@ -1,0 +1,1 @@
+//! The deterministic scheduler and virtual clock of rgrind.

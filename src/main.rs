@@ -1,0 +1,3 @@
+//! The `rgrind` command.
+
+fn main() {}
