@@ -22,6 +22,14 @@ pub struct Profile {
     pub names: Names,
     /// Every function that has cost or is called, indexed by [`FunctionIndex`].
     pub functions: Vec<Function>,
+    /// Which build of each object ran, where that is known.
+    pub builds: Vec<Build>,
+    /// Whole call stacks, as a forest in which a parent precedes its children. Empty unless they were recorded.
+    pub stacks: Vec<StackNode>,
+    /// Cost over time, if it was sampled.
+    pub timeline: Option<Timeline>,
+    /// Data accesses and misses by what they touched. Empty unless they were recorded.
+    pub data: Vec<DataCost>,
 }
 
 /// The run that a part belongs to.
@@ -156,4 +164,82 @@ pub struct Jump {
     pub taken: u64,
     /// How often it was executed, if it is conditional.
     pub executed: Option<u64>,
+}
+
+/// What tells whether an object's file is still the one that ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Build {
+    /// The executable or library.
+    pub object: Name,
+    /// Its GNU build id in lower-case hex, if it has one.
+    pub id: Option<String>,
+    /// The file's length in bytes.
+    pub size: u64,
+    /// When the file was last modified, in seconds since 1970.
+    pub modified: i64,
+}
+
+/// A place in [`Profile::stacks`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackIndex(pub u32);
+
+/// One call stack: a function, on top of a shorter stack.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StackNode {
+    /// The stack of its caller, unless it is a root.
+    pub parent: Option<StackIndex>,
+    /// The function on top.
+    pub function: FunctionIndex,
+    /// The self cost of that function while the stack was exactly this.
+    pub costs: Costs,
+}
+
+/// The events of a part, interval by interval. The samples add up to the part's totals.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timeline {
+    /// Instructions in an interval. The first and last of a part may be shorter.
+    pub interval: u64,
+    /// The intervals in which anything was collected, in order.
+    pub samples: Vec<Sample>,
+}
+
+/// One interval of a [`Timeline`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sample {
+    /// Instructions that the process had executed at its end.
+    pub end: u64,
+    /// The function that executed the most instructions in it.
+    pub function: FunctionIndex,
+    /// What was counted in it.
+    pub costs: Costs,
+}
+
+/// The accesses to one piece of data.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DataCost {
+    /// What sort of data it is.
+    pub kind: DataKind,
+    /// The symbol, thread, file or allocation site, for people to read.
+    pub name: String,
+    /// Its size; for an allocation site, that of all its blocks together. 0 if unknown.
+    pub bytes: u64,
+    /// How many blocks an allocation site has made; otherwise 1.
+    pub blocks: u64,
+    /// Its data accesses and their misses. Other events are zero.
+    pub costs: Costs,
+}
+
+/// What sort of data was touched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum DataKind {
+    /// A variable or constant with a symbol.
+    Global,
+    /// A thread's stack.
+    Stack,
+    /// The blocks that one place allocated.
+    Heap,
+    /// A mapped file, outside any symbol.
+    File,
+    /// Anything else, such as the allocator's own records.
+    Other,
 }
