@@ -93,6 +93,11 @@ impl Names {
     pub fn text(&self, name: Name) -> &str {
         &self.texts[name.index()]
     }
+
+    /// Every name with its text, in the order of [`Name::index`].
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Name, &str)> {
+        self.texts.iter().enumerate().map(|(index, text)| (Name(index as u32), &**text))
+    }
 }
 
 /// A place in [`Profile::functions`].
