@@ -1,0 +1,56 @@
+//! The branch predictors.
+
+use crate::Address;
+
+const HISTORY_BITS: u32 = 7;
+const ADDRESS_BITS: u32 = 7;
+const COUNTERS: usize = 1 << (HISTORY_BITS + ADDRESS_BITS);
+const TARGETS: usize = 512;
+
+/// Predicts conditional branches with 16384 two-bit counters, chosen by the last seven outcomes and the low seven
+/// bits of the branch's address.
+#[derive(Clone, Debug)]
+pub struct ConditionalPredictor {
+    counters: Box<[u8; COUNTERS]>,
+    history: usize,
+}
+
+impl Default for ConditionalPredictor {
+    fn default() -> Self {
+        Self { counters: Box::new([0; COUNTERS]), history: 0 }
+    }
+}
+
+impl ConditionalPredictor {
+    /// Predicts the branch at `address`, then learns its outcome. Returns whether the prediction was wrong.
+    #[inline]
+    pub fn mispredicts(&mut self, address: Address, taken: bool) -> bool {
+        const NEXT: [[u8; 4]; 2] = [[0, 0, 1, 2], [1, 2, 3, 3]];
+        let index = (self.history << ADDRESS_BITS) | (address.0 as usize % (1 << ADDRESS_BITS));
+        let counter = &mut self.counters[index % COUNTERS];
+        let predicted = *counter >= 2;
+        *counter = NEXT[usize::from(taken)][usize::from(*counter % 4)];
+        self.history = (self.history << 1) | usize::from(taken);
+        predicted != taken
+    }
+}
+
+/// Predicts that an indirect jump or call goes where the last one with the same low nine address bits went.
+#[derive(Clone, Debug)]
+pub struct IndirectPredictor {
+    targets: Box<[Option<Address>; TARGETS]>,
+}
+
+impl Default for IndirectPredictor {
+    fn default() -> Self {
+        Self { targets: Box::new([None; TARGETS]) }
+    }
+}
+
+impl IndirectPredictor {
+    /// Predicts the branch at `address`, then learns its target. Returns whether the prediction was wrong.
+    #[inline]
+    pub fn mispredicts(&mut self, address: Address, target: Address) -> bool {
+        self.targets[address.0 as usize % TARGETS].replace(target) != Some(target)
+    }
+}

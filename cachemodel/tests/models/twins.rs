@@ -1,0 +1,159 @@
+//! Equality with the naive models.
+
+use crate::generate::{self, for_seeds};
+use crate::naive::{Kind, NaiveCache, NaiveHierarchy};
+use fastrand::Rng;
+use rgrind_cachemodel::*;
+use std::collections::{HashMap, HashSet};
+
+fn kind(rng: &mut Rng) -> Kind {
+    rng.choice([Kind::Fetch, Kind::Read, Kind::Write]).unwrap()
+}
+
+#[test]
+fn one_level_through_clones_and_clearing() {
+    for_seeds(|rng, seed| {
+        let geometry = generate::geometry(rng);
+        let (mut cache, mut twin) = (Cache::new(geometry), NaiveCache::of(geometry));
+        for span in generate::trace(rng, geometry.size() / 2) {
+            let span = span.cut_to(32);
+            match rng.u32(..1000) {
+                0 => {
+                    cache.clear();
+                    twin = NaiveCache::of(geometry);
+                }
+                1..10 => cache = cache.clone(),
+                _ => {}
+            }
+            let hit = if rng.bool() { cache.access(span) } else { cache.search(span) };
+            assert_eq!(hit, twin.access(span), "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn hierarchy_with_and_without_prefetch() {
+    for_seeds(|rng, seed| {
+        let caches = generate::caches(rng);
+        let mut twin = NaiveHierarchy::new(&caches);
+        twin.prefetches = rng.bool();
+        let mut model = if twin.prefetches { Hierarchy::prefetching(&caches) } else { Hierarchy::new(&caches) };
+        generate::trace(rng, 4096).into_iter().for_each(|span| _ = (model.fetch(span), model.data(span)));
+        model.clear();
+        for span in generate::trace(rng, caches.ll.size()) {
+            let kind = kind(rng);
+            let level = if kind == Kind::Fetch { model.fetch(span) } else { model.data(span) };
+            assert_eq!(level, twin.access(kind, span, 0).level, "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn write_back() {
+    for_seeds(|rng, seed| {
+        let caches = generate::caches(rng);
+        let mut twin = NaiveHierarchy::new(&caches);
+        (twin.writes_through, twin.prefetches) = (true, rng.bool());
+        let mut model =
+            if twin.prefetches { WriteBackHierarchy::prefetching(&caches) } else { WriteBackHierarchy::new(&caches) };
+        generate::trace(rng, 4096).into_iter().for_each(|span| _ = (model.fetch(span), model.write(span)));
+        model.clear();
+        for span in generate::trace(rng, caches.ll.size()) {
+            let kind = kind(rng);
+            let outcome = match kind {
+                Kind::Fetch => model.fetch(span),
+                Kind::Read => model.read(span),
+                Kind::Write => model.write(span),
+            };
+            assert_eq!(outcome, twin.access(kind, span, 0), "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn cache_use() {
+    for_seeds(|rng, seed| {
+        let caches = generate::caches(rng);
+        let (mut model, mut twin) = (UseHierarchy::new(&caches), NaiveHierarchy::new(&caches));
+        let mut charges = Vec::new();
+        for (owner, span) in generate::trace(rng, caches.ll.size()).into_iter().enumerate() {
+            let (kind, keep) = (kind(rng), |charge| charges.push(charge));
+            let level =
+                if kind == Kind::Fetch { model.fetch(span, owner, keep) } else { model.data(span, owner, keep) };
+            assert_eq!(level, twin.access(kind, span, owner).level, "seed {seed}");
+        }
+        model.flush(|charge| charges.push(charge));
+        let mut expected = twin.charges();
+        charges.sort();
+        expected.sort();
+        assert!(charges == expected, "seed {seed}");
+    });
+}
+
+#[test]
+fn miss_causes() {
+    for_seeds(|rng, seed| {
+        let geometry = generate::geometry(rng);
+        let mut model = MissClassifier::new(geometry);
+        let mut associative = NaiveCache::new(1, geometry.sets() * geometry.ways(), geometry.line_size());
+        let mut seen = HashSet::new();
+        for span in generate::trace(rng, geometry.size()) {
+            let span = span.cut_to(32);
+            let new_lines = associative.lines(span).into_iter().filter(|&line| seen.insert(line)).count();
+            let expected = match (new_lines, associative.access(span)) {
+                (1.., _) => Cause::Cold,
+                (0, false) => Cause::Capacity,
+                (0, true) => Cause::Conflict,
+            };
+            assert_eq!(model.access(span), expected, "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn tlbs() {
+    for_seeds(|rng, seed| {
+        let shapes = [(); 3].map(|()| (1 << rng.u32(..4), rng.u64(1..13), 4096 << rng.u32(..3)));
+        let [itlb, dtlb, stlb] = shapes.map(|(sets, ways, page)| TlbGeometry::new(sets * ways, ways, page).unwrap());
+        let mut model = TlbHierarchy::new(&Tlbs { itlb, dtlb, stlb });
+        let [mut itlb, mut dtlb, mut stlb] = shapes.map(|(sets, ways, page)| NaiveCache::new(sets, ways, page));
+        for span in generate::trace(rng, 1 << 16) {
+            let (found, first) =
+                if rng.bool() { (model.fetch(span), &mut itlb) } else { (model.data(span), &mut dtlb) };
+            let expected = match first.access(span) {
+                true => Translation::First,
+                false if stlb.access(span) => Translation::Second,
+                false => Translation::Walk,
+            };
+            assert_eq!(found, expected, "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn conditional_branches() {
+    for_seeds(|rng, seed| {
+        let mut model = ConditionalPredictor::default();
+        let (mut history, mut counters) = (vec![false; 7], HashMap::new());
+        let (addresses, bias) = ([(); 6].map(|()| rng.u64(..)), rng.f32());
+        for _ in 0..3000 {
+            let (address, taken) = (rng.choice(addresses).unwrap(), rng.f32() < bias);
+            let counter = counters.entry((history[history.len() - 7..].to_vec(), address % 128)).or_insert(0i32);
+            assert_eq!(model.mispredicts(Address(address), taken), (*counter >= 2) != taken, "seed {seed}");
+            *counter = (*counter + if taken { 1 } else { -1 }).clamp(0, 3);
+            history.push(taken);
+        }
+    });
+}
+
+#[test]
+fn indirect_branches() {
+    for_seeds(|rng, seed| {
+        let (mut model, mut last) = (IndirectPredictor::default(), HashMap::new());
+        for _ in 0..3000 {
+            let (address, target) = (rng.u64(..2048), rng.u64(..3) << 40);
+            let expected = last.insert(address % 512, target) != Some(target);
+            assert_eq!(model.mispredicts(Address(address), Address(target)), expected, "seed {seed}");
+        }
+    });
+}
