@@ -14,6 +14,8 @@ pub struct Profile {
     pub header: Header,
     /// What is counted.
     pub events: Vec<Event>,
+    /// Events that are not counted but computed from others.
+    pub formulas: Vec<Formula>,
     /// Whether [`Position::address`] means anything.
     pub has_addresses: bool,
     /// Whether [`Position::line`] means anything.
@@ -56,6 +58,15 @@ pub struct Event {
     pub name: String,
     /// The name that a viewer shows, if the profile gives one.
     pub long_name: Option<String>,
+}
+
+/// An event that is a weighted sum of others.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Formula {
+    /// The event that it defines.
+    pub event: Event,
+    /// Each factor, with the name of a counted event or of another formula.
+    pub terms: Vec<(i64, String)>,
 }
 
 /// A handle to text in [`Names`].
