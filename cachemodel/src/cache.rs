@@ -1,7 +1,7 @@
 //! One level of cache.
 
 use crate::geometry::Shape;
-use crate::ways::{promote, tag};
+use crate::ways::{Search, tag};
 use crate::{Geometry, Line, Span};
 
 /// Tags in one line of the host's own cache.
@@ -11,6 +11,7 @@ const TAGS_PER_HOST_LINE: usize = 8;
 #[derive(Debug)]
 pub struct Cache {
     shape: Shape,
+    search: Search,
     /// Comes zeroed from the system, which provides only the pages that are used.
     tags: Box<[u64]>,
     /// Where the first set begins, so that no set spans more of the host's lines than it must.
@@ -26,7 +27,7 @@ impl Cache {
     pub(crate) fn with_shape(shape: Shape) -> Self {
         let tags = vec![0u64; shape.lines() + TAGS_PER_HOST_LINE].into_boxed_slice();
         let origin = (tags.as_ptr().addr() / size_of::<u64>()).wrapping_neg() % TAGS_PER_HOST_LINE;
-        Self { shape, tags, origin }
+        Self { shape, search: Search::for_ways(shape.ways()), tags, origin }
     }
 
     /// Its size, ways and line size.
@@ -65,7 +66,7 @@ impl Cache {
     #[inline]
     pub fn access_line(&mut self, line: Line) -> bool {
         let start = self.origin + self.shape.set_start(line);
-        promote(&mut self.tags[start..start + self.shape.ways()], tag(line))
+        self.search.promote(&mut self.tags[start..start + self.shape.ways()], tag(line))
     }
 
     /// Empties the cache.
