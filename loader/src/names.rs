@@ -1,0 +1,104 @@
+//! Symbol names as people read them.
+
+/// Longer names are shown mangled: demangling can take time and memory far beyond a name's length.
+const LONGEST_MANGLED: usize = 64 << 10;
+const LONGEST_DEMANGLED: usize = 1 << 20;
+
+/// Demangles a C++ name with its parameters, or a Rust name without its hash. Any `@version` stays.
+pub fn demangle(mangled: &[u8]) -> String {
+    let text = String::from_utf8_lossy(mangled);
+    if text.len() > LONGEST_MANGLED || !(text.starts_with("_Z") || text.starts_with("_R")) {
+        return text.into_owned();
+    }
+    let (name, version) = text.split_at(text.find('@').unwrap_or(text.len()));
+    match rustc_demangle::try_demangle(name) {
+        Ok(rust) => format!("{rust:#}{version}"),
+        Err(_) => demangle_cpp(name).map_or_else(|| text.to_string(), |cpp| cpp + version),
+    }
+}
+
+/// Whether this mangled name is one of those that profiles show as `(below main)`.
+pub fn is_below_main(mangled: &[u8]) -> bool {
+    matches!(mangled, b"_start" | b"__libc_start_main" | b"__libc_start_call_main")
+}
+
+/// Whether this is `f.cold`, `f.cold.1` or `f.isra.0.cold`.
+pub(crate) fn is_cold(mangled: &[u8]) -> bool {
+    let Some(start) = memchr::memmem::rfind(mangled, b".cold") else { return false };
+    // Rust's older scheme writes `a::cold` as `a..cold`.
+    !mangled[..start].ends_with(b".") && matches!(mangled.get(start + ".cold".len()), None | Some(b'.'))
+}
+
+fn demangle_cpp(name: &str) -> Option<String> {
+    if let Some((kind, target)) = thunk(name) {
+        return Some(format!("{kind} {}", demangle_encoding(&format!("_Z{target}"))?));
+    }
+    demangle_encoding(name)
+}
+
+/// What kind of thunk this is, in the words of binutils, and the encoding of its target.
+fn thunk(name: &str) -> Option<(&'static str, &str)> {
+    fn after_offset(text: &str) -> Option<&str> {
+        let numbers = if text.starts_with('v') { 2 } else { 1 };
+        text.splitn(numbers + 1, '_').nth(numbers)
+    }
+    let rest = name.strip_prefix("_ZT")?;
+    match rest.as_bytes().first()? {
+        b'h' => Some(("non-virtual thunk to", after_offset(rest)?)),
+        b'v' => Some(("virtual thunk to", after_offset(rest)?)),
+        b'c' => Some(("covariant return thunk to", after_offset(after_offset(&rest[1..])?)?)),
+        _ => None,
+    }
+}
+
+fn demangle_encoding(name: &str) -> Option<String> {
+    let mut text = Bounded(String::new());
+    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
+    Some(text.0)
+}
+
+/// Stops substitutions that double a name again and again.
+struct Bounded(String);
+
+impl std::fmt::Write for Bounded {
+    fn write_str(&mut self, text: &str) -> std::fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn demangles_as_binutils_does() {
+        for (mangled, expected) in [
+            ("main", "main"),
+            ("_Z", "_Z"),
+            ("memcpy@@GLIBC_2.14", "memcpy@@GLIBC_2.14"),
+            ("_Z3midi", "mid(int)"),
+            ("_ZNK3Foo3barEv", "Foo::bar() const"),
+            ("_ZN3Foo3barEi.cold", "Foo::bar(int) [clone .cold]"),
+            ("_Z1fIiEvT_.isra.0", "void f<int>(int) [clone .isra.0]"),
+            ("_Znwm@@GLIBCXX_3.4", "operator new(unsigned long)@@GLIBCXX_3.4"),
+            ("_ZThn8_N1B1fEv", "non-virtual thunk to B::f()"),
+            ("_ZTv0_n24_N1B1fEv", "virtual thunk to B::f()"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
+            ("_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write"),
+            ("_RNvCs1234_7mycrate3foo", "mycrate::foo"),
+        ] {
+            assert_eq!(demangle(mangled.as_bytes()), expected);
+        }
+    }
+
+    #[test]
+    fn recognises_cold_parts() {
+        for name in ["f.cold", "f.cold.12", "f.isra.0.cold"] {
+            assert!(is_cold(name.as_bytes()), "{name}");
+        }
+        for name in ["cold", "f.colder", "_ZN9a..cold..b3fooE"] {
+            assert!(!is_cold(name.as_bytes()), "{name}");
+        }
+    }
+}
