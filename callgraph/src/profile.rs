@@ -30,7 +30,7 @@ pub struct Profile {
     pub stacks: Vec<StackNode>,
     /// Cost over time, if it was sampled.
     pub timeline: Option<Timeline>,
-    /// Data accesses and misses by what they touched. Empty unless they were recorded.
+    /// Data misses by what they touched. Empty unless they were recorded.
     pub data: Vec<DataCost>,
 }
 
@@ -230,7 +230,7 @@ pub struct Sample {
     pub costs: Costs,
 }
 
-/// The accesses to one piece of data.
+/// The misses on one piece of data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataCost {
     /// What sort of data it is.
@@ -241,7 +241,7 @@ pub struct DataCost {
     pub bytes: u64,
     /// How many blocks an allocation site has made; otherwise 1.
     pub blocks: u64,
-    /// Its data accesses and their misses. Other events are zero.
+    /// Its data misses. Other events are zero.
     pub costs: Costs,
 }
 

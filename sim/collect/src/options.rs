@@ -1,0 +1,152 @@
+//! What is simulated, collected and kept apart.
+
+use cachemodel::{Caches, Tlbs};
+use std::num::NonZeroU64;
+
+/// Everything that shapes a profile. The default is Callgrind's.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Who pays for an instruction.
+    pub attribution: Attribution,
+    /// Whether positions have addresses: `--dump-instr`.
+    pub dump_instr: bool,
+    /// Whether positions have lines: `--dump-line`.
+    pub dump_line: bool,
+    /// Whether names are demangled.
+    pub demangle: bool,
+    /// Whether the functions below `main` keep their own names.
+    pub show_below_main: bool,
+    /// Whether inlined functions are shown as functions.
+    pub inline_frames: bool,
+
+    /// Patterns of functions whose entry ends a part.
+    pub dump_before: Vec<String>,
+    /// Patterns of functions whose exit ends a part.
+    pub dump_after: Vec<String>,
+    /// Patterns of functions whose entry clears the costs.
+    pub zero_before: Vec<String>,
+    /// Patterns of functions whose entry and exit flip collection.
+    pub toggle_collect: Vec<String>,
+    /// Patterns of functions outside which nothing is collected.
+    pub collect_in: Vec<String>,
+    /// Ends a part after this many basic blocks.
+    pub dump_every_bb: Option<NonZeroU64>,
+
+    /// Whether anything is simulated from the start.
+    pub instr_atstart: bool,
+    /// Whether each thread and signal handler starts out collecting. `--toggle-collect` should clear it, while
+    /// [`Self::collect_in`] applies on top of it.
+    pub collect_atstart: bool,
+    /// Whether jumps are counted.
+    pub collect_jumps: bool,
+    /// Whether atomic instructions are counted.
+    pub collect_bus: bool,
+    /// The unit in which system calls are timed, if they are.
+    pub collect_systime: Option<TimeUnit>,
+
+    /// Whether each thread has parts of its own.
+    pub separate_threads: bool,
+    /// How many callers tell a function's contexts apart.
+    pub separate_callers: u16,
+    /// How many depths of recursion are kept apart, at least 1.
+    pub separate_recs: u16,
+    /// [`Self::separate_callers`] for the functions that match a pattern. The last match wins.
+    pub separate_callers_of: Vec<(String, u16)>,
+    /// [`Self::separate_recs`] for the functions that match a pattern. The last match wins.
+    pub separate_recs_of: Vec<(String, u16)>,
+    /// Whether linker stubs are folded into their call sites.
+    pub skip_plt: bool,
+    /// Whether a function's calls to itself are left out.
+    pub skip_direct_rec: bool,
+    /// Patterns of functions that are folded into their call sites.
+    pub fn_skip: Vec<String>,
+    /// Patterns of the paths of objects whose functions are folded into their call sites.
+    pub obj_skip: Vec<String>,
+
+    /// The caches, if they are simulated.
+    pub caches: Option<CacheOptions>,
+    /// Whether branch prediction is simulated.
+    pub branch_sim: bool,
+    /// The TLBs, if they are simulated. Needs [`Self::caches`].
+    pub tlbs: Option<Tlbs>,
+    /// Whether whole call stacks are recorded. Needs [`Attribution::Calls`].
+    pub stacks: bool,
+    /// Samples all events after this many instructions. Needs [`Attribution::Calls`].
+    pub timeline: Option<NonZeroU64>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            attribution: Attribution::Calls,
+            dump_instr: false,
+            dump_line: true,
+            demangle: true,
+            show_below_main: false,
+            inline_frames: false,
+            dump_before: Vec::new(),
+            dump_after: Vec::new(),
+            zero_before: Vec::new(),
+            toggle_collect: Vec::new(),
+            collect_in: Vec::new(),
+            dump_every_bb: None,
+            instr_atstart: true,
+            collect_atstart: true,
+            collect_jumps: false,
+            collect_bus: false,
+            collect_systime: None,
+            separate_threads: false,
+            separate_callers: 0,
+            separate_recs: 2,
+            separate_callers_of: Vec::new(),
+            separate_recs_of: Vec::new(),
+            skip_plt: true,
+            skip_direct_rec: false,
+            fn_skip: Vec::new(),
+            obj_skip: Vec::new(),
+            caches: None,
+            branch_sim: false,
+            tlbs: None,
+            stacks: false,
+            timeline: None,
+        }
+    }
+}
+
+/// Who pays for an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribution {
+    /// The newest open call, as in Callgrind. A read-modify-write is a write.
+    Calls,
+    /// The symbol that contains it, as in Cachegrind. A read-modify-write is a read, calls are not tracked, so
+    /// patterns do nothing, and `exec` does not end a part.
+    Symbols,
+}
+
+/// The unit of `sysTime`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeUnit {
+    /// Milliseconds.
+    Milli,
+    /// Microseconds.
+    Micro,
+    /// Nanoseconds, which also adds `sysCpuTime`.
+    Nano,
+}
+
+/// The cache simulation.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CacheOptions {
+    /// The geometry of each level.
+    pub geometry: Caches,
+    /// `--simulate-wb`.
+    pub write_back: bool,
+    /// `--simulate-hwpref`.
+    pub prefetch: bool,
+    /// `--cacheuse`, which overrides the two above.
+    pub line_use: bool,
+    /// Whether data misses are told apart by cause.
+    pub miss_causes: bool,
+    /// Whether data misses are also charged to the data that they touched. Needs [`Attribution::Calls`].
+    pub data: bool,
+}
