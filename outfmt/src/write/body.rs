@@ -3,7 +3,7 @@
 use super::Style;
 use super::order::Order;
 use super::sink::{Sink, looks_like_id};
-use callgraph::profile::{Call, CostLine, Function, FunctionIndex, Jump, Name, Position, Profile};
+use callgraph::profile::{Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Position, Profile};
 use std::io;
 
 /// Beyond this distance an absolute position is as short, and easier to read.
@@ -131,8 +131,8 @@ impl<'a> Body<'a, '_> {
             if same_place.len() == 1 {
                 self.sink.costs(&first.costs).end_line()?;
             } else {
-                let mut sum = vec![0; self.profile.events.len()];
-                same_place.iter().for_each(|(_, line)| super::add(&mut sum, &line.costs));
+                let mut sum = Costs::new();
+                same_place.iter().for_each(|(_, line)| crate::add_costs(&mut sum, &line.costs));
                 self.sink.costs(&sum).end_line()?;
             }
         }

@@ -2,7 +2,7 @@
 
 use super::order::Order;
 use super::sink::{Sink, looks_like_id};
-use callgraph::profile::{CostLine, Name, Profile};
+use callgraph::profile::{CostLine, Costs, Name, Profile};
 use std::io::{self, Write};
 
 const EVENT_ORDER: [&str; 13] =
@@ -28,7 +28,7 @@ pub fn write_cachegrind(mut out: impl Write, profile: &Profile) -> io::Result<()
     }
     sink.end_line()?;
     write_lines(&mut sink, profile, &columns)?;
-    write_counts(sink.raw("summary:"), &super::totals(profile), &columns)?;
+    write_counts(sink.raw("summary:"), &crate::totals(profile), &columns)?;
     sink.finish()
 }
 
@@ -43,14 +43,14 @@ fn write_lines(sink: &mut Sink, profile: &Profile, columns: &[usize]) -> io::Res
     }
     lines.sort_unstable_by_key(|&(key, ..)| key);
 
-    let mut sum = vec![0; columns.len()];
+    let mut sum = Costs::from_elem(0, columns.len());
     for in_file in lines.chunk_by(|a, b| a.0[0] == b.0[0]) {
         write_name(sink.raw("fl="), profile.names.text(in_file[0].2.position.file))?;
         for in_function in in_file.chunk_by(|a, b| a.1 == b.1) {
             write_name(sink.raw("fn="), profile.names.text(in_function[0].1))?;
             for on_line in in_function.chunk_by(|a, b| a.0 == b.0) {
                 sum.fill(0);
-                on_line.iter().for_each(|(.., line)| super::add(&mut sum, &line.costs));
+                on_line.iter().for_each(|(.., line)| crate::add_costs(&mut sum, &line.costs));
                 write_counts(sink.number(on_line[0].2.position.line.into()), &sum, columns)?;
             }
         }

@@ -1,9 +1,10 @@
 //! The frame of a callgrind file: header, body, totals.
 
 use super::body::write_body;
+use super::extension::write_extensions;
 use super::order::Order;
 use super::sink::Sink;
-use callgraph::profile::{Header, Profile};
+use callgraph::profile::{Formula, Header, Profile};
 use std::io::{self, Write};
 
 /// How much of a callgrind file is abbreviated. Both are on by default.
@@ -62,10 +63,13 @@ fn write_part(sink: &mut Sink, profile: &Profile, style: Style) -> io::Result<()
     sink.end_line()?;
     write_columns(sink, profile)?;
 
-    let totals = super::totals(profile);
+    let totals = crate::totals(profile);
     sink.raw("summary:").counts(&totals).end_line()?;
-    write_body(sink, profile, &Order::new(profile), style)?;
-    sink.raw("\ntotals:").counts(&totals).end_line()
+    let order = Order::new(profile);
+    write_body(sink, profile, &order, style)?;
+    sink.end_line()?;
+    write_extensions(sink, profile, &order)?;
+    sink.raw("totals:").counts(&totals).end_line()
 }
 
 fn write_number(sink: &mut Sink, key: &str, number: Option<u32>) -> io::Result<()> {
@@ -84,9 +88,19 @@ fn write_columns(sink: &mut Sink, profile: &Profile) -> io::Result<()> {
             sink.raw("event: ").text(&event.name).raw(" : ").text(long_name).end_line()?;
         }
     }
+    profile.formulas.iter().try_for_each(|formula| write_formula(sink, formula))?;
     sink.raw("events:");
     for event in &profile.events {
         sink.byte(b' ').text(&event.name);
+    }
+    sink.end_line()
+}
+
+fn write_formula(sink: &mut Sink, formula: &Formula) -> io::Result<()> {
+    let terms: Vec<_> = formula.terms.iter().map(|(factor, event)| format!("{factor} {event}")).collect();
+    sink.raw("event: ").text(&formula.event.name).raw(" = ").text(&terms.join(" + "));
+    if let Some(long_name) = &formula.event.long_name {
+        sink.raw(" : ").text(long_name);
     }
     sink.end_line()
 }

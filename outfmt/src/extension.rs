@@ -1,0 +1,34 @@
+//! What rgrind records beyond the callgrind format. Other readers see comments.
+//!
+//! Each line is `#rgrind1`, a keyword and numbers, then any texts, each after a tab. The `1` is the version.
+//!
+//! ```text
+//! #rgrind1 build SIZE MODIFIED <tab> BUILD-ID <tab> OBJECT
+//! #rgrind1 function <tab> OBJECT <tab> FILE <tab> NAME        numbered from 1, for the lines below
+//! #rgrind1 stack PARENT FUNCTION COSTS...                     numbered from 1; a root's parent is 0
+//! #rgrind1 timeline INTERVAL
+//! #rgrind1 sample END FUNCTION COSTS...
+//! #rgrind1 data BYTES BLOCKS COSTS... <tab> KIND <tab> NAME
+//! ```
+
+use callgraph::profile::DataKind;
+
+/// How the lines of every version begin.
+pub const FAMILY: &str = "#rgrind";
+
+/// How the lines of this version begin.
+pub const PREFIX: &str = "#rgrind1 ";
+
+pub const DATA_KINDS: [DataKind; 5] =
+    [DataKind::Global, DataKind::Stack, DataKind::Heap, DataKind::File, DataKind::Other];
+
+/// The word for `kind` in files and reports.
+pub fn data_kind_name(kind: DataKind) -> &'static str {
+    match kind {
+        DataKind::Global => "global",
+        DataKind::Stack => "stack",
+        DataKind::Heap => "heap",
+        DataKind::File => "file",
+        DataKind::Other => "other",
+    }
+}

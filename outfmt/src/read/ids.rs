@@ -1,0 +1,64 @@
+//! Compressed names: `(12) name` defines an id, and `(12)` uses it.
+
+use super::error::Problem;
+use super::fields::Fields;
+use callgraph::profile::{FunctionIndex, Name, Names};
+use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
+
+/// What an id stands for.
+#[derive(Clone, Copy)]
+pub struct Meaning {
+    pub name: Name,
+    /// A function's id is bound to the object and file in force at its first use.
+    pub function: Option<FunctionIndex>,
+}
+
+/// One of the format's three name spaces.
+#[derive(Default)]
+pub struct Ids {
+    current: FxHashMap<u64, Meaning>,
+    /// The ids of earlier parts, which a later one may use or define afresh.
+    earlier: FxHashMap<u64, Box<str>>,
+    /// The meaning of the last name that came without an id.
+    plain: Option<Meaning>,
+}
+
+impl Ids {
+    /// The meaning of what follows the `=` of a line.
+    pub fn resolve(&mut self, value: &[u8], names: &mut Names) -> Result<&mut Meaning, Problem> {
+        let mut intern = |text: &[u8]| Meaning { name: names.intern(&String::from_utf8_lossy(text)), function: None };
+        let value = value.trim_ascii_start();
+        let Some((id, text)) = split_id(value) else {
+            return Ok(self.plain.insert(intern(if value.is_empty() { b"???" } else { value })));
+        };
+        match self.current.entry(id) {
+            Entry::Occupied(known) if text.is_empty() || known.get().name == intern(text).name => Ok(known.into_mut()),
+            Entry::Occupied(_) => Err(Problem::RedefinedId(id)),
+            Entry::Vacant(new) if text.is_empty() => {
+                Ok(new.insert(intern(self.earlier.get(&id).ok_or(Problem::UndefinedId(id))?.as_bytes())))
+            }
+            Entry::Vacant(new) => Ok(new.insert(intern(text))),
+        }
+    }
+
+    /// Moves on from the part whose names are `names`.
+    pub fn end_part(&mut self, names: &Names) {
+        self.earlier.extend(self.current.drain().map(|(id, meaning)| (id, names.text(meaning.name).into())));
+    }
+}
+
+fn split_id(value: &[u8]) -> Option<(u64, &[u8])> {
+    let rest = value.strip_prefix(b"(")?;
+    let (digits, rest) = rest.split_at(rest.iter().position(|byte| !byte.is_ascii_digit())?);
+    let text = rest.strip_prefix(b")")?.trim_ascii_start();
+    Some((Fields::new(digits).number().ok()?, text))
+}
+
+/// All three name spaces.
+#[derive(Default)]
+pub struct NameSpaces {
+    pub objects: Ids,
+    pub files: Ids,
+    pub functions: Ids,
+}

@@ -1,0 +1,81 @@
+//! Files to profiles, in one pass.
+
+mod body;
+mod error;
+mod extension;
+mod fields;
+mod header;
+mod ids;
+mod lines;
+mod part;
+
+pub use error::ReadError;
+
+use callgraph::profile::Profile;
+use error::Problem;
+use header::Heading;
+use ids::NameSpaces;
+use lines::Lines;
+use part::{Flow, Part};
+use std::io::Read;
+
+/// The parts of a callgrind or cachegrind file, which may be gzipped.
+///
+/// There is at least one item, and none after an error. Memory follows the number of distinct cost lines in a
+/// part, not the length of the file.
+pub struct Parts<'a> {
+    lines: Lines<'a>,
+    heading: Heading,
+    ids: NameSpaces,
+    warnings: Vec<String>,
+    is_done: bool,
+}
+
+impl<'a> Parts<'a> {
+    /// Reads from `input`, which needs no buffer of its own.
+    pub fn new(input: impl Read + 'a) -> Self {
+        let (lines, heading) = (Lines::new(input), Heading::new());
+        Self { lines, heading, ids: NameSpaces::default(), warnings: Vec::new(), is_done: false }
+    }
+
+    /// What was doubtful, but not wrong, in the parts read so far.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn read_part(&mut self) -> Result<Option<Profile>, Problem> {
+        let mut part = Part::new(&mut self.heading, &mut self.ids);
+        while let Some(line) = self.lines.next()? {
+            match part.line(line) {
+                Ok(Flow::Taken) => {}
+                Ok(Flow::NextPart) => {
+                    let Some(profile) = part.finish(false, &mut self.warnings)? else { return Err(Problem::NoEvents) };
+                    self.lines.put_back();
+                    for ids in [&mut self.ids.objects, &mut self.ids.files, &mut self.ids.functions] {
+                        ids.end_part(&profile.names);
+                    }
+                    return Ok(Some(profile));
+                }
+                Err(Problem::Expected { .. } | Problem::UnknownLine(_)) if self.lines.ends_mid_line => {
+                    return Err(Problem::Truncated("its last line has no end"));
+                }
+                Err(problem) => return Err(problem),
+            }
+        }
+        self.is_done = true;
+        part.finish(self.lines.ends_mid_line, &mut self.warnings)
+    }
+}
+
+impl Iterator for Parts<'_> {
+    type Item = Result<Profile, ReadError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.is_done {
+            return None;
+        }
+        let result = self.read_part().map_err(|problem| ReadError { line: self.lines.number, problem });
+        self.is_done |= result.is_err();
+        result.transpose()
+    }
+}
