@@ -1,1 +1,18 @@
 //! Tables, annotation, comparison and export of profiles, for rgrind.
+//!
+//! An [`Input`] finds the files of a run and merges them into a [`Run`]. A [`CallGraph`] gives the self and inclusive
+//! cost of its functions, a [`Metric`] turns costs into one figure, and a [`Comparison`] matches two runs.
+
+pub mod annotate;
+pub mod diff;
+mod error;
+pub mod graph;
+mod load;
+mod metric;
+pub mod names;
+
+pub use diff::{Comparison, Summary};
+pub use error::Error;
+pub use graph::{CallGraph, Grouping};
+pub use load::{Input, Part, Run};
+pub use metric::{Metric, Metrics, Value};

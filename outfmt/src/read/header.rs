@@ -34,7 +34,7 @@ pub struct Columns {
 /// What the headers so far have said.
 #[derive(Clone, Debug)]
 pub struct Heading {
-    header: Header,
+    pub header: Header,
     events: Vec<String>,
     long_names: Vec<(String, String)>,
     formulas: Vec<Formula>,

@@ -11,7 +11,7 @@ mod part;
 
 pub use error::ReadError;
 
-use callgraph::profile::Profile;
+use callgraph::profile::{Header, Profile};
 use error::Problem;
 use header::Heading;
 use ids::NameSpaces;
@@ -78,4 +78,14 @@ impl Iterator for Parts<'_> {
         self.is_done |= result.is_err();
         result.transpose()
     }
+}
+
+/// The header of a file's first part, without reading its costs. `None` if it does not begin like a profile.
+pub fn peek_header(input: impl Read) -> Option<Header> {
+    let (mut lines, mut heading, mut ids) = (Lines::new(input), Heading::new(), NameSpaces::default());
+    let mut part = Part::new(&mut heading, &mut ids);
+    while !part.has_events() {
+        part.line(lines.next().ok()??).ok()?;
+    }
+    Some(heading.header)
 }

@@ -49,6 +49,10 @@ impl<'a> Part<'a> {
         }
     }
 
+    pub fn has_events(&self) -> bool {
+        self.heading.has_events
+    }
+
     #[inline]
     pub fn line(&mut self, line: &[u8]) -> Result<Flow, Problem> {
         match line.first() {
