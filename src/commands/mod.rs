@@ -1,5 +1,8 @@
 //! The subcommands. Each has `Args` and `run`.
 
+mod control;
+mod stat;
+
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
@@ -12,10 +15,18 @@ pub struct Commands {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+pub enum Command {
+    /// Run a program and print all events and their rates, without writing a file
+    Stat(stat::Args),
+    /// Look into a profile that is still running, or steer it
+    Control(control::Args),
+}
 
 impl Commands {
     pub fn run(self) -> ExitCode {
-        match self.command {}
+        match self.command {
+            Command::Stat(args) => stat::run(args),
+            Command::Control(args) => control::run(args),
+        }
     }
 }

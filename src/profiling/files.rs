@@ -1,0 +1,139 @@
+//! Names and writes the files of a run.
+
+use super::destination::Destination;
+use super::template::{ProcessName, Template};
+use crate::options::{Settings, Tool};
+use callgraph::profile::Profile;
+use events::Pid;
+use outfmt::Style;
+use std::collections::{HashMap, HashSet};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The files of one live process.
+struct Family {
+    base: Destination,
+    /// Whether anything has been written to `base`.
+    begun: bool,
+}
+
+pub struct Files {
+    template: Template,
+    tool: Tool,
+    style: Style,
+    combine: bool,
+    families: HashMap<Pid, Family>,
+    taken: HashSet<PathBuf>,
+    /// The name of the first process's profile.
+    first: Option<PathBuf>,
+    count: usize,
+    warnings: Vec<String>,
+}
+
+impl Files {
+    /// Fails now if the profile could not be written later.
+    pub fn new(settings: &Settings) -> Result<Self, String> {
+        let default = if settings.tool == Tool::Cachegrind { "cachegrind.out.%p" } else { "callgrind.out.%p" };
+        let output = &settings.output;
+        let template = Template::from_option(output.out_file.as_deref().unwrap_or(default.as_ref()))?;
+        let trial = Destination::at(template.expand(ProcessName { pid: Pid(std::process::id()), number: 1 }));
+        trial.check().map_err(|error| format!("{} (-o FILE sets the name)", trial.failure(&error)))?;
+        Ok(Self {
+            template,
+            tool: settings.tool,
+            style: Style { compress_strings: output.compress_strings, compress_positions: output.compress_pos },
+            combine: output.combine_dumps,
+            families: HashMap::new(),
+            taken: HashSet::new(),
+            first: None,
+            count: 0,
+            warnings: Vec::new(),
+        })
+    }
+
+    /// Gives a process a name that no other process of the run has.
+    pub fn add_process(&mut self, process: ProcessName) {
+        let mut base = Destination::at(self.template.expand(process));
+        while matches!(&base, Destination::File(path) if !self.taken.insert(path.clone())) {
+            base = Destination::at(with_suffix(base.path(), &format!(".pid{}", process.pid.0)));
+        }
+        self.first.get_or_insert_with(|| base.path().to_owned());
+        self.families.insert(process.pid, Family { base, begun: false });
+    }
+
+    pub fn remove_process(&mut self, pid: Pid) {
+        self.families.remove(&pid);
+    }
+
+    /// Writes a part of a process that has been added, and returns where.
+    pub fn write(&mut self, pid: Pid, profile: &Profile, last: bool) -> Result<PathBuf, String> {
+        let (tool, style) = (self.tool, self.style);
+        let whole = |file: &mut File| match tool {
+            Tool::Cachegrind => outfmt::write_cachegrind(file, profile),
+            _ => outfmt::write_callgrind(file, profile, style),
+        };
+        let family = self.families.get_mut(&pid).ok_or("a part belongs to no process")?;
+        let combine = self.combine || matches!(family.base, Destination::Stream(_));
+        let suffix = if combine { String::new() } else { suffix(profile, last) };
+        let own = Some(&suffix).filter(|suffix| !suffix.is_empty());
+        let destination = own.map_or(family.base.clone(), |it| Destination::at(with_suffix(family.base.path(), it)));
+
+        let outcome = if combine && family.begun {
+            destination.append(|file| outfmt::append_callgrind(file, profile, style))
+        } else {
+            destination.replace(whole).map(|_| self.count += 1)
+        };
+        if let Err(error) = outcome {
+            let rescued = last.then(|| rescue(whole).ok()).flatten();
+            let note = rescued.map(|path| format!(". The profile is in {} instead", path.display()));
+            return Err(destination.failure(&error) + &note.unwrap_or_default());
+        }
+        family.begun |= suffix.is_empty();
+        if last && !family.begun {
+            // KCachegrind opens the files of all threads through this one, which Callgrind also leaves empty.
+            family.base.replace(|_| Ok(())).map_err(|error| family.base.failure(&error))?;
+            family.begun = true;
+        }
+        if last && let Some(warning) = stale_sibling(&family.base, profile, combine) {
+            self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
+        }
+        Ok(destination.path().to_owned())
+    }
+
+    /// The first process's profile, and how many files have been written in all.
+    pub fn written(&self) -> Option<(&Path, usize)> {
+        Some((self.first.as_deref()?, self.count)).filter(|_| self.count > 0)
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+}
+
+/// `.PART` unless it is the last, then `-THREAD` if threads are kept apart.
+fn suffix(profile: &Profile, last: bool) -> String {
+    let part = profile.header.part.filter(|_| !last).map(|part| format!(".{part}"));
+    let thread = profile.header.thread.map(|thread| format!("-{thread:02}"));
+    part.into_iter().chain(thread).collect()
+}
+
+fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    [path.as_os_str(), suffix.as_ref()].into_iter().collect::<std::ffi::OsString>().into()
+}
+
+/// Viewers add up all files that share a name, so a part left by a longer run would falsify this one.
+fn stale_sibling(base: &Destination, last: &Profile, combined: bool) -> Option<String> {
+    let next = if combined { 1 } else { last.header.part? };
+    let stale = with_suffix(base.path(), &format!(".{next}"));
+    stale.is_file().then(|| {
+        format!("{} is left from an earlier run, and viewers may add it to this one; delete it", stale.display())
+    })
+}
+
+/// Saves a profile in the temporary folder.
+fn rescue(write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<PathBuf> {
+    let mut file = tempfile::Builder::new().prefix("rgrind.out.").tempfile()?;
+    write(file.as_file_mut())?;
+    Ok(file.keep()?.1)
+}

@@ -1,0 +1,228 @@
+//! A profiling run, from checking the program to ending with its status.
+
+mod children;
+mod conditions;
+mod destination;
+mod files;
+mod log;
+mod progress;
+mod results;
+mod session;
+mod summary;
+mod system;
+mod template;
+mod totals;
+mod verify;
+
+pub use totals::{Totals, with_commas};
+
+use crate::control::Server;
+use crate::options::{self, Invocation, NoRun, Settings};
+use files::Files;
+use loader::{Library, Program};
+use log::Log;
+use nix::unistd::{Whence, lseek};
+use progress::Progress;
+use results::{Results, SharedResults};
+use session::Session;
+use sim::{Ending, Launch};
+use std::cell::RefCell;
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::rc::Rc;
+
+/// What a run is for.
+#[derive(Clone, Copy)]
+pub enum Product {
+    /// Profiles, and the summary.
+    Profiles,
+    /// Only the text that this makes of the totals and the command line.
+    Table(fn(&Totals, &str) -> String),
+}
+
+/// Why rgrind gives up, and with what status.
+struct Fatal {
+    message: String,
+    status: u8,
+}
+
+impl From<String> for Fatal {
+    fn from(message: String) -> Self {
+        Self { message, status: 1 }
+    }
+}
+
+/// Does what a command line says, and ends as the program did.
+pub fn run(invocation: &Invocation, product: Product) -> ExitCode {
+    let outcome = match options::parse(invocation) {
+        Ok(settings) => Profiler::new(&settings, product).and_then(|profiler| profiler.run()),
+        Err(NoRun::Invalid(message)) => Err(message.into()),
+        Err(NoRun::Print(text)) => match io::stdout().write_all(text.as_bytes()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(format!("cannot print: {error}").into()),
+            _ => Ok(Ending::Exited(0)),
+        },
+    };
+    match outcome {
+        Ok(Ending::Exited(status)) => status.into(),
+        Ok(Ending::Killed(signal)) => system::die_by(signal),
+        Err(Fatal { message, status }) => {
+            let _ = writeln!(io::stderr(), "rgrind: {message}");
+            status.into()
+        }
+    }
+}
+
+struct Profiler<'a> {
+    settings: &'a Settings,
+    product: Product,
+    launch: Launch,
+    library: Library,
+    results: Rc<RefCell<Results>>,
+    control: Option<Server>,
+    /// Said once the log has a pid to go by.
+    notes: Vec<String>,
+}
+
+impl<'a> Profiler<'a> {
+    /// Checks all that can be checked before the program starts.
+    fn new(settings: &'a Settings, product: Product) -> Result<Self, Fatal> {
+        let program = loader::find_program(&settings.command[0], std::env::var_os("PATH").as_deref())
+            .map_err(|error| Fatal { status: error.exit_status(), message: error.to_string() })?;
+        system::survive_file_size_limit();
+        let files = matches!(product, Product::Profiles).then(|| Files::new(settings)).transpose()?;
+        let results = Rc::new(RefCell::new(Results::new(settings, Log::open(settings)?, files)));
+        let library = Library::new(loader::Options {
+            extra_debug_path: settings.output.extra_debuginfo_path.clone(),
+            prefetch_lines: settings.collect.dump_line,
+        });
+        let notes = notes(settings, &program);
+        let control = Server::start().ok();
+        Ok(Self { settings, product, launch: launch(settings, program), library, results, control, notes })
+    }
+
+    fn run(&self) -> Result<Ending, Fatal> {
+        let input_start = lseek(io::stdin(), 0, Whence::SeekCur).ok();
+        let (ending, run) = self.run_once()?;
+        self.report(&run);
+        if let Some(failure) = self.results.borrow_mut().write_failure.take() {
+            return Err(failure.into());
+        }
+        match self.settings.verify {
+            Some(times) if !was_interrupted(ending) => self.verify(times, ending, input_start),
+            _ => Ok(ending),
+        }
+    }
+
+    fn run_once(&self) -> Result<(Ending, collect::Run), Fatal> {
+        let output = Box::new(SharedResults(self.results.clone()));
+        let run = collect::Run::new(self.settings.collect.clone(), self.library.clone(), output);
+        self.results.borrow_mut().events = run.events();
+        let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
+        let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref());
+        let outcome =
+            engine(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
+        results.borrow_mut().flush();
+        let status = |error: &sim::Error| match error {
+            sim::Error::Exec(cause) if cause.kind() == io::ErrorKind::NotFound => 127,
+            sim::Error::Exec(_) => 126,
+            _ => 1,
+        };
+        Ok((outcome.map_err(|error| Fatal { status: status(&error), message: error.to_string() })?, run))
+    }
+
+    /// Prints the figures, where the profile is, what could make it vary, and all warnings.
+    fn report(&self, run: &collect::Run) {
+        let (totals, warnings) = (Totals::new(&run.events(), &run.totals()), run.warnings());
+        let results = &mut *self.results.borrow_mut();
+        let first = results.first();
+        match self.product {
+            Product::Profiles => results.print_summary(&totals),
+            Product::Table(table) => {
+                let command = self.settings.command.join(" ".as_ref() as &std::ffi::OsStr);
+                results.log.unprefixed(first, &table(&totals, &command.to_string_lossy()));
+            }
+        }
+        if let Some((path, count)) = results.files.as_ref().and_then(Files::written) {
+            let others = if count > 1 { format!(" ({count} files in all)") } else { String::new() };
+            results.log.info(first, &format!("\nProfile: {}{others}", path.display()));
+        }
+        for (key, value) in results.conditions.descriptions() {
+            results.log.detail(first, &format!("{key}: {value}"));
+        }
+        let advice = results.conditions.advice();
+        if !advice.is_empty() {
+            results.log.info(first, &format!("Another run may differ, because the program\n  {}", advice.join("\n  ")));
+        }
+        let stale = results.files.as_ref().map(|files| files.warnings().to_vec()).unwrap_or_default();
+        for warning in [self.notes.clone(), self.library.warnings(), stale, warnings].concat() {
+            results.warn(&warning);
+        }
+    }
+
+    /// Repeats a run that ended in `ending`. Differing profiles turn success into status 1.
+    fn verify(&self, times: u32, ending: Ending, input_start: Option<i64>) -> Result<Ending, Fatal> {
+        let take_digest = || self.results.borrow_mut().digest.replace(Default::default()).unwrap_or_default();
+        let first = self.results.borrow().first();
+        self.results.borrow_mut().files = None;
+        let mut digests = vec![take_digest()];
+        for _ in 1..times {
+            input_start.map(|start| lseek(io::stdin(), start, Whence::SeekSet));
+            let (ending, _) = self.run_once()?;
+            if was_interrupted(ending) {
+                return Ok(ending);
+            }
+            digests.push(take_digest());
+        }
+        let results = &mut *self.results.borrow_mut();
+        let Some(table) = verify::differences(&digests) else {
+            results.log.always(first, &format!("Verified: the profiles of {times} runs are identical"));
+            return Ok(ending);
+        };
+        let mut causes = results.conditions.advice();
+        causes.extend(input_start.is_none().then_some("may have read a stdin that cannot be rewound; redirect a file"));
+        causes.extend(causes.is_empty().then_some("read a file that changes from run to run; restore it first"));
+        let causes = causes.join("\n  ");
+        results.log.always(
+            first,
+            &format!("The profiles of {times} runs differ:\n{table}Likely cause: the program\n  {causes}"),
+        );
+        Ok(if ending == Ending::Exited(0) { Ending::Exited(1) } else { ending })
+    }
+}
+
+fn was_interrupted(ending: Ending) -> bool {
+    matches!(ending, Ending::Killed(libc::SIGINT | libc::SIGTERM | libc::SIGHUP | libc::SIGQUIT | libc::SIGKILL))
+}
+
+fn launch(settings: &Settings, program: Program) -> Launch {
+    let (mut arguments, environment) = (settings.command.clone(), settings.environment.clone());
+    if program.needs_shell {
+        arguments.splice(..1, ["/bin/sh".into(), program.path.into()]);
+        return Launch { program: "/bin/sh".into(), arguments, environment };
+    }
+    Launch { program: program.path, arguments, environment }
+}
+
+/// Warnings that are known before the run.
+fn notes(settings: &Settings, program: &Program) -> Vec<String> {
+    let mut notes = Vec::new();
+    if settings.cpu_was_lowered {
+        notes.push(
+            "this host lacks x86-64-v3, so the program saw an x86-64-v2 processor; compare its counts only with runs \
+             under --cpu=v2"
+                .to_owned(),
+        );
+    }
+    if program.loses_privilege && !nix::unistd::geteuid().is_root() {
+        notes.push(format!("{} is set-uid or set-gid, but ran without that privilege", program.path.display()));
+    }
+    if let Some(folder) = settings.output.extra_debuginfo_path.as_ref().filter(|folder| !folder.is_dir()) {
+        notes.push(format!("--extra-debuginfo-path: {} is not a folder", folder.display()));
+    }
+    notes
+}
+
+/// To be replaced by `sim::run`.
+fn engine(_: &Launch, _: &sim::Config, _: &mut dyn sim::Session) -> Result<Ending, sim::Error> {
+    Err(sim::Error::Observer("this build has no engine yet".into()))
+}

@@ -1,0 +1,201 @@
+//! Takes what the collectors produce, and passes it on to the files and the log.
+
+use super::conditions::Conditions;
+use super::files::Files;
+use super::log::Log;
+use super::summary::summary;
+use super::template::ProcessName;
+use super::totals::Totals;
+use super::verify::Digest;
+use crate::options::{Settings, Tool};
+use callgraph::profile::{Event, Profile};
+use events::{Failure, Pid};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+/// A process that keeps executing new programs has its parts written after this many.
+const MOST_HELD: usize = 16;
+
+#[derive(Default)]
+struct LiveProcess {
+    /// The command of its parts written so far. KCachegrind wants the same in all of them.
+    command: Option<String>,
+    /// Parts that ended at an `exec`, kept until the command that the process went on to is known.
+    held: Vec<Profile>,
+}
+
+pub struct Results {
+    pub log: Log,
+    pub conditions: Conditions,
+    /// `None` if profiles are not wanted.
+    pub files: Option<Files>,
+    pub digest: Option<Digest>,
+    pub events: Vec<Event>,
+    /// Why the first part that could not be written was not. The program runs on regardless.
+    pub write_failure: Option<String>,
+    tool: Tool,
+    silent_children: bool,
+    first: Option<Pid>,
+    live: HashMap<Pid, LiveProcess>,
+    process_count: u32,
+    /// The totals of the first process alone.
+    first_totals: Totals,
+}
+
+impl Results {
+    pub fn new(settings: &Settings, log: Log, files: Option<Files>) -> Self {
+        Self {
+            log,
+            conditions: Conditions::new(settings),
+            files,
+            digest: settings.verify.map(|_| Digest::default()),
+            events: Vec::new(),
+            write_failure: None,
+            tool: settings.tool,
+            silent_children: settings.children.child_silent_after_fork,
+            first: None,
+            live: HashMap::new(),
+            process_count: 0,
+            first_totals: Totals::default(),
+        }
+    }
+
+    /// Starts a run, or another one, whose first process is `pid`.
+    pub fn begin(&mut self, pid: Pid, command: &str) -> Result<(), String> {
+        (self.first, self.process_count) = (Some(pid), 0);
+        self.meet(pid, command)
+    }
+
+    /// The first process, under whose pid the whole run is reported.
+    pub fn first(&self) -> Pid {
+        self.first.unwrap_or(Pid(std::process::id()))
+    }
+
+    pub fn warn(&mut self, message: &str) {
+        self.log.warn(self.first(), message);
+    }
+
+    /// Passes on a warning about one process.
+    pub fn warn_about(&mut self, pid: Pid, message: &str) {
+        if self.log.is_separate() && !self.live.contains_key(&pid) {
+            self.warn(&format!("process {}: {message}", pid.0));
+        } else {
+            self.log.warn(pid, message);
+        }
+    }
+
+    fn meet(&mut self, pid: Pid, command: &str) -> Result<(), String> {
+        if self.live.contains_key(&pid) {
+            return Ok(());
+        }
+        self.live.insert(pid, LiveProcess::default());
+        self.process_count += 1;
+        let name = ProcessName { pid, number: self.process_count };
+        if let Some(files) = &mut self.files {
+            files.add_process(name);
+        }
+        self.log.begin(name, command)
+    }
+
+    /// Whether `pid` is a child that `--child-silent-after-fork` applies to.
+    fn is_silenced(&self, pid: Pid) -> bool {
+        self.silent_children && self.first != Some(pid)
+    }
+
+    fn take_part(&mut self, profile: Profile, last: bool) -> Result<(), String> {
+        let pid = profile.header.pid.map_or(self.first(), Pid);
+        let command = profile.header.command.clone().unwrap_or_default();
+        self.meet(pid, &command)?;
+        if let Some(digest) = &mut self.digest {
+            digest.add(&profile);
+        }
+        let process = self.live.entry(pid).or_default();
+        if !last && ended_at_exec(&profile) && process.command.is_none() && process.held.len() < MOST_HELD {
+            process.held.push(profile);
+            return Ok(());
+        }
+        let command = process.command.get_or_insert(command).clone();
+        for earlier in std::mem::take(&mut process.held) {
+            self.write(pid, earlier, &command, false);
+        }
+        self.write(pid, profile, &command, last);
+        Ok(())
+    }
+
+    /// Writes the parts still held by processes that never finished.
+    pub fn flush(&mut self) {
+        for (pid, process) in std::mem::take(&mut self.live) {
+            let command = process.held.last().and_then(|part| part.header.command.clone()).unwrap_or_default();
+            process.held.into_iter().for_each(|part| self.write(pid, part, &command, false));
+        }
+    }
+
+    fn write(&mut self, pid: Pid, mut profile: Profile, command: &str, last: bool) {
+        let Some(files) = &mut self.files else { return };
+        let header = &mut profile.header;
+        header.creator = Some(concat!("rgrind-", env!("CARGO_PKG_VERSION")).into());
+        if let Some(own) = header.command.replace(command.to_owned()).filter(|own| own != command) {
+            header.descriptions.push(("Program".into(), own));
+        }
+        header.descriptions.extend(self.conditions.descriptions());
+        match files.write(pid, &profile, last) {
+            Ok(path) => self.log.detail(pid, &format!("Wrote {}", path.display())),
+            Err(failure) => drop(self.write_failure.get_or_insert(failure)),
+        }
+    }
+
+    fn finish_process(&mut self, pid: Pid, counts: &[u64]) {
+        self.live.remove(&pid);
+        if let Some(files) = &mut self.files {
+            files.remove_process(pid);
+        }
+        let totals = Totals::new(&self.events, counts);
+        if self.first == Some(pid) {
+            self.first_totals = totals;
+        } else if (self.log.is_separate() || self.log.is_verbose()) && !self.is_silenced(pid) {
+            self.log.info(pid, &format!("\n{}", summary(&totals, self.tool)));
+        }
+    }
+
+    /// Prints the figures of the whole tree. Logs that are kept apart each hold their own process's, and add up.
+    pub fn print_summary(&mut self, tree: &Totals) {
+        let (first, count) = (self.first(), self.process_count);
+        let text = match count {
+            0 | 1 => summary(tree, self.tool),
+            _ if self.log.is_separate() => {
+                let instructions = super::with_commas(tree.sum("Ir"));
+                let own = summary(&self.first_totals, self.tool);
+                format!("{own}\nAll {count} processes together executed {instructions} instructions")
+            }
+            _ => format!("Totals of {count} processes\n{}", summary(tree, self.tool)),
+        };
+        self.log.info(first, &format!("\n{text}"));
+    }
+}
+
+fn ended_at_exec(profile: &Profile) -> bool {
+    let is_exec = |(key, value): &(String, String)| key == "Trigger" && value.to_ascii_lowercase().starts_with("exec");
+    profile.header.descriptions.iter().any(is_exec)
+}
+
+/// The collectors' handle on the results.
+pub struct SharedResults(pub Rc<RefCell<Results>>);
+
+impl collect::Output for SharedResults {
+    fn part(&mut self, profile: Profile, last: bool) -> Result<(), Failure> {
+        Ok(self.0.borrow_mut().take_part(profile, last)?)
+    }
+
+    fn print(&mut self, pid: Pid, text: &str) {
+        let mut results = self.0.borrow_mut();
+        if !results.is_silenced(pid) && results.meet(pid, "").is_ok() {
+            results.log.program_text(pid, text);
+        }
+    }
+
+    fn finished(&mut self, pid: Pid, totals: &[u64]) -> Result<(), Failure> {
+        self.0.borrow_mut().finish_process(pid, totals);
+        Ok(())
+    }
+}
