@@ -1,0 +1,147 @@
+//! What the page's program reads, as `page/data.d.ts` describes it.
+
+use super::Options;
+use crate::metric::Terms;
+use crate::names::class_of;
+use crate::{Error, Metric, Metrics};
+use callgraph::profile::{Costs, Event, Header, Names};
+use serde::{Serialize, Serializer};
+
+/// Costs, written without their trailing zeros.
+#[derive(Clone, Debug, Default)]
+pub struct Counts(pub Costs);
+
+impl Serialize for Counts {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0[..self.0.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1)].serialize(serializer)
+    }
+}
+
+/// Where one profile keeps each of the page's events.
+pub struct Columns(Vec<Option<usize>>);
+
+impl Columns {
+    pub fn new(page: &[Event], profile: &[Event]) -> Self {
+        Self(page.iter().map(|event| profile.iter().position(|other| other.name == event.name)).collect())
+    }
+
+    pub fn counts(&self, costs: &[u64]) -> Counts {
+        Counts(self.0.iter().map(|column| column.and_then(|at| costs.get(at).copied()).unwrap_or(0)).collect())
+    }
+}
+
+/// What both kinds of page have.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PageData {
+    pub title: String,
+    generator: &'static str,
+    metrics: Vec<MetricData>,
+    rates: Vec<MetricData>,
+    first_metric: String,
+    #[serde(serialize_with = "texts")]
+    pub names: Names,
+    functions: Vec<FunctionName>,
+    pub shards: Vec<usize>,
+    with_source: bool,
+    pub embedded: Vec<usize>,
+    pub warnings: Vec<String>,
+}
+
+impl PageData {
+    pub fn new(title: String, metrics: &Metrics, options: Options) -> Result<Self, Error> {
+        let first = match options.event {
+            Some(name) => Some(metrics.find(name)?),
+            None => metrics.all().first(),
+        };
+        let first = first.ok_or_else(|| Error::Refused("the profile counts no events".into()))?;
+        if first.per.is_some() {
+            let name = &first.name;
+            return Err(Error::Refused(format!("a page cannot open on the rate {name}; name an event, such as Ir")));
+        }
+        let all = metrics.all().iter().map(|metric| MetricData::new(metric, metrics.counted()));
+        let (rates, sums) = all.partition(|metric| metric.per.is_some());
+        Ok(Self {
+            title,
+            generator: concat!("rgrind ", env!("CARGO_PKG_VERSION")),
+            metrics: sums,
+            rates,
+            first_metric: first.name.clone(),
+            names: Names::default(),
+            functions: Vec::new(),
+            shards: Vec::new(),
+            with_source: options.with_source,
+            embedded: Vec::new(),
+            warnings: Vec::new(),
+        })
+    }
+
+    /// The place of `text` in the page's names.
+    pub fn name(&mut self, text: &str) -> usize {
+        self.names.intern(text).index()
+    }
+
+    pub fn add_function(&mut self, name: &str, file: &str, object: &str) {
+        let [file, object, class] = [file, object, class_of(name).unwrap_or("(no class)")].map(|text| self.name(text));
+        self.functions.push(FunctionName { name: name.into(), object, file, class });
+    }
+}
+
+fn texts<S: Serializer>(names: &Names, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(names.iter().map(|(_, text)| text))
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct MetricData {
+    name: String,
+    long_name: Option<String>,
+    terms: Terms,
+    per: Option<Terms>,
+    formula: Option<String>,
+}
+
+impl MetricData {
+    fn new(metric: &Metric, events: &[Metric]) -> Self {
+        let sum = |terms: &Terms| {
+            let term = |&(factor, column): &(i64, usize)| match factor {
+                1 => events[column].name.clone(),
+                _ => format!("{factor} {}", events[column].name),
+            };
+            terms.iter().map(term).collect::<Vec<_>>().join(" + ")
+        };
+        let formula = match &metric.per {
+            Some(per) => Some(format!("({}) / ({})", sum(&metric.terms), sum(per))),
+            None => (!events.contains(metric)).then(|| sum(&metric.terms)),
+        };
+        let Metric { name, long_name, terms, per } = metric.clone();
+        Self { name, long_name, terms, per, formula }
+    }
+}
+
+#[derive(Serialize)]
+struct FunctionName {
+    name: String,
+    object: usize,
+    file: usize,
+    class: usize,
+}
+
+/// Where some costs came from, and their sum.
+#[derive(Serialize)]
+pub struct RunData {
+    command: Option<String>,
+    creator: Option<String>,
+    pid: Option<u32>,
+    thread: Option<u32>,
+    part: Option<u32>,
+    descriptions: Vec<(String, String)>,
+    totals: Counts,
+}
+
+impl RunData {
+    pub fn new(header: &Header, totals: Counts) -> Self {
+        let Header { command, creator, pid, thread, part, descriptions } = header.clone();
+        Self { command, creator, pid, thread, part, descriptions, totals }
+    }
+}

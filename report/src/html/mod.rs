@@ -1,0 +1,30 @@
+//! One self-contained page for a profile or a comparison.
+//!
+//! The page's program is in `page/`. It is given figures that are already worked out, and adds them up for the
+//! parts that the reader selects.
+
+mod code;
+mod comparison;
+mod data;
+mod document;
+mod profile;
+mod script;
+
+pub use comparison::{Side, write_comparison};
+pub use profile::write_profile;
+
+/// What a page holds and shows first.
+#[derive(Clone, Copy, Debug)]
+pub struct Options<'a> {
+    /// Whether it contains the text of source files.
+    pub with_source: bool,
+    /// The event that it opens on, if not the first.
+    pub event: Option<&'a str>,
+}
+
+/// What went into a page.
+#[derive(Clone, Copy, Debug)]
+pub struct Contents {
+    /// How many source files it has text from.
+    pub source_files: usize,
+}

@@ -1,0 +1,26 @@
+// The functions of a comparison, greatest change first.
+
+import { sum } from "../model/costs.js";
+import { functionColumn } from "../widgets/columns.js";
+import { listSubject, narrow } from "../widgets/groups.js";
+import { openFromList } from "../widgets/shell.js";
+import { table } from "../widgets/table.js";
+import { changeColumns, costsOf, measureBoth } from "./changes.js";
+
+/** @import { Changed } from "./changes.js" */
+
+/** @param {import("./changes.js").Comparison} comparison */
+export function changedFunctions({ functions, fn, metric }) {
+  /** @param {{ members: Changed[] }} group @returns {import("../data.js").Pair<number>} */
+  const selfCost = ({ members }) => {
+    const costs = members.map(({ figures }) => measureBoth(metric, costsOf(figures, "self")));
+    return [sum(costs, ([old]) => old), sum(costs, ([, current]) => current)];
+  };
+  const { listed, groups } = narrow(functions, (rows) => changeColumns(selfCost, rows).slice(0, 2));
+  const list = table({
+    ...{ id: "flat", label: "Functions", rows: listed, sort: "change", empty: "No function matches." },
+    ...{ current: fn, open: openFromList, subject: listSubject() },
+    columns: [...changeColumns((row) => row.cost, listed), functionColumn("Function", (row) => row)],
+  });
+  return [groups, list];
+}

@@ -1,0 +1,114 @@
+// What rgrind embeds in the page. The Rust types that write it are in the folder above.
+
+/** A count for each recorded event. Missing trailing counts are zero. */
+export type Costs = number[];
+
+export type Terms = [factor: number, event: number][];
+
+/** An event, recorded or derived, as a weighted sum of the recorded ones. */
+export interface Metric {
+  name: string;
+  longName: string | null;
+  terms: Terms;
+  /** For a rate, what the sum is divided by. */
+  per: Terms | null;
+  formula: string | null;
+}
+
+/** `object`, `file` and `class` are places in `names`. */
+export interface FunctionName {
+  name: string;
+  object: number;
+  file: number;
+  class: number;
+}
+
+interface PageData {
+  title: string;
+  generator: string;
+  metrics: Metric[];
+  rates: Metric[];
+  /** The metric that the page opens on. */
+  firstMetric: string;
+  names: string[];
+  functions: FunctionName[];
+  /** The first function of each `shard-N` element, which holds gzipped JSON in base64. */
+  shards: number[];
+  withSource: boolean;
+  /** The files whose text is in the page. */
+  embedded: number[];
+  warnings: string[];
+}
+
+export interface ProfileData extends PageData {
+  kind: "profile";
+  /** The sum of all parts. A lone part has no figures of its own. */
+  whole: GraphFigures;
+  parts: Part[];
+  /** The members of each group of functions that call each other. */
+  cycles: number[][];
+  /** Why a file has no `source-N` element. */
+  sourceProblems: Record<number, string>;
+}
+
+export interface Run {
+  command: string | null;
+  creator: string | null;
+  pid: number | null;
+  thread: number | null;
+  part: number | null;
+  descriptions: [key: string, value: string][];
+  totals: Costs;
+}
+
+export interface GraphFigures {
+  functions: [fn: number, calls: number, self: Costs, inclusive: Costs, isBound: boolean][];
+  calls: [caller: number, callee: number, count: number, costs: Costs][];
+}
+
+export interface Part extends Run, GraphFigures {
+  /** A parent precedes its children. */
+  stacks: [parent: number | null, fn: number, self: Costs][];
+  timeline: [start: number, end: number, fn: number, costs: Costs][];
+  data: DataCost[];
+}
+
+export interface DataCost {
+  kind: string;
+  name: string;
+  bytes: number;
+  blocks: number;
+  costs: Costs;
+}
+
+/** An instruction or, in a profile without addresses, a line. The address is in hex. */
+export type Place = [address: string, file: number, line: number, instruction: string, afterGap: boolean];
+
+/** A profile's shard has one for each function. */
+export interface Code {
+  /** In order of address. */
+  places: Place[];
+  costs: [part: number, place: number, costs: Costs][];
+  calls: [part: number, place: number, callee: number, count: number, costs: Costs][];
+  jumps: [part: number, place: number, fn: number, target: Target, taken: number, executed: number | null][];
+  /** Why there is no disassembly. */
+  problem: string | null;
+}
+
+export type Target = [address: string, file: number, line: number];
+
+export type Pair<T> = [old: T, current: T];
+
+export interface ComparisonData extends PageData {
+  kind: "comparison";
+  labels: Pair<string>;
+  runs: Pair<Run>;
+  /** For each function, its figures in the profiles that have it. */
+  figures: Pair<Figures | null>[];
+  calls: [caller: number, callee: number, counts: Pair<number>, costs: Pair<Costs>][];
+}
+
+export type Figures = [calls: number, self: Costs, inclusive: Costs];
+
+/** A comparison's shard has a list of these for each function. */
+export type LineChange = [file: number, lines: Pair<number | null>, text: string | null, costs: Pair<Costs> | null];

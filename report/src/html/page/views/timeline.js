@@ -1,0 +1,143 @@
+// Cost over time, coloured by the function that ran most.
+
+import { html, svg } from "../core/dom.js";
+import { count, roughCount } from "../core/format.js";
+import { go, linkAttributes } from "../core/state.js";
+import { greatest, groupBy, measure, metricLabel, sum } from "../model/costs.js";
+import { choosing, colourOf, costColumn, countColumn, functionColumn } from "../widgets/columns.js";
+import { note, nothing } from "../widgets/controls.js";
+import { table } from "../widgets/table.js";
+
+/** @import { Costs, Metric } from "../data.js" */
+/** @import { Fn, Graph } from "../model/graph.js" */
+/** @typedef {{ start: number, end: number, fn: Fn, costs: Costs }} Sample */
+
+const PLOT = { left: 58, right: 24, top: 24, bottom: 24, height: 190 };
+const NARROWEST_BAR = 3;
+const MOST_SERIES = 12;
+
+/**
+ * The samples of each process and thread.
+ * @param {Graph} graph
+ */
+function seriesOf(graph) {
+  const sampled = graph.parts.filter((part) => part.timeline.length > 0);
+  const byThread = groupBy(
+    sampled,
+    ({ pid, thread }) => `process ${pid}${thread === null ? "" : `, thread ${thread}`}`,
+  );
+  return [...byThread].map(([name, parts]) => ({
+    name,
+    samples: parts
+      .flatMap((part) => part.timeline)
+      .map(([start, end, fn, costs]) => ({ start, end, fn: graph.all[fn], costs })),
+  }));
+}
+
+/**
+ * Round values from 0 to at most `largest`.
+ * @param {number} largest
+ * @param {number} most
+ */
+function ticks(largest, most) {
+  const magnitude = 10 ** Math.floor(Math.log10(largest / most));
+  const step = magnitude * ([1, 2, 5].find((factor) => largest / (factor * magnitude) <= most) ?? 10);
+  return Array.from({ length: Math.floor(largest / step) + 1 }, (_, index) => index * step);
+}
+
+/**
+ * Joins neighbouring samples until bars are wide enough to see. A bar's height is its cost per 1,000 instructions.
+ * @param {Sample[]} samples
+ * @param {Metric} metric
+ * @param {number} span Instructions in the narrowest bar.
+ */
+function bars(samples, metric, span) {
+  return [...groupBy(samples, ({ start }) => Math.floor(start / span)).values()].map((joined) => {
+    const length = (/** @type {Sample[]} */ some) => sum(some, ({ start, end }) => end - start);
+    const [fn] = greatest(
+      groupBy(joined, (sample) => sample.fn),
+      ([, own]) => length(own),
+    ) ?? [joined[0].fn];
+    const value = sum(joined, ({ costs }) => measure(metric, costs));
+    return {
+      start: joined[0].start,
+      end: joined[joined.length - 1].end,
+      fn,
+      value,
+      rate: (1000 * value) / (length(joined) || 1),
+    };
+  });
+}
+
+/** @param {Sample[]} samples @param {Metric} metric @param {string} caption @param {number} width */
+function plot(samples, metric, caption, width) {
+  const [inner, bottom] = [width - PLOT.left - PLOT.right, PLOT.height - PLOT.bottom];
+  const end = samples.reduce((last, sample) => Math.max(last, sample.end), 1);
+  const shown = bars(samples, metric, (end * NARROWEST_BAR) / inner);
+  const highest = greatest(shown, (bar) => bar.rate)?.rate || 1;
+  const x = (/** @type {number} */ instructions) => PLOT.left + (inner * instructions) / end;
+  const y = (/** @type {number} */ rate) => bottom - ((bottom - PLOT.top) * rate) / highest;
+  const drawn = shown.map(({ start, end, fn, value, rate }) => {
+    const across = { x: x(start), width: Math.max(1, x(end) - x(start)) };
+    return svg(
+      "a",
+      { ...linkAttributes({ ...choosing(fn), view: null }), style: colourOf(fn), class: "sample", tabindex: -1 },
+      svg("title", {}, `${fn.name}\n${count(value)} ${metric.name} in instructions ${count(start)} to ${count(end)}`),
+      svg("rect", { ...across, y: PLOT.top, height: bottom - PLOT.top, class: "backdrop" }),
+      svg("rect", { ...across, y: y(rate), height: bottom - y(rate) }),
+    );
+  });
+  return svg(
+    "svg",
+    { class: "plot", width, height: PLOT.height, role: "img", "aria-label": caption },
+    svg("text", { x: PLOT.left, y: 15, class: "caption" }, caption),
+    ...drawn,
+    ...ticks(highest, 4).flatMap((rate) => [
+      svg("path", { d: `M${PLOT.left} ${y(rate)}h${inner}`, class: "rule" }),
+      svg("text", { x: PLOT.left - 6, y: y(rate) + 4, "text-anchor": "end" }, roughCount(rate)),
+    ]),
+    ...ticks(end, 10).map((at) => svg("text", { x: x(at), y: bottom + 16, "text-anchor": "middle" }, roughCount(at))),
+  );
+}
+
+/** @param {Sample[]} samples @param {Graph} graph */
+function legend(samples, { metric, total }) {
+  const rows = [...groupBy(samples, (sample) => sample.fn)].map(([fn, own]) => ({ fn, own }));
+  return table({
+    ...{ id: "dominant", label: "Dominant functions", rows, sort: "cost" },
+    open: ({ fn }) => go({ ...choosing(fn), view: null }),
+    columns: [
+      costColumn("cost", `${metric.name} in them`, ({ own }) => sum(own, ({ costs }) => measure(metric, costs)), total),
+      countColumn("intervals", "Intervals", ({ own }) => own.length, rows),
+      countColumn("first", "First at", ({ own }) => own[0].start, rows),
+      functionColumn("Dominant function", ({ fn }) => fn),
+    ],
+  });
+}
+
+/** @type {import("../widgets/shell.js").View<import("../model/selection.js").Selection>} */
+export const timelineView = {
+  key: "timeline",
+  title: "Timeline",
+  global: true,
+  draw({ graph, second }, { width }) {
+    const series = seriesOf(graph);
+    if (series.length === 0) return [nothing("The selected parts have no timeline.")];
+    const plots = series.slice(0, MOST_SERIES).flatMap(({ name, samples }) =>
+      [graph.metric, second ?? []].flat().map((metric) => {
+        const caption = `${metricLabel(metric)}, per 1,000 instructions${series.length > 1 ? ` (${name})` : ""}`;
+        return plot(samples, metric, caption, width - 20);
+      }),
+    );
+    const more =
+      series.length > MOST_SERIES && ` The first ${MOST_SERIES} threads are plotted; choose others in Parts.`;
+    return [
+      note("Time is instructions executed. The colour is the function that ran most.", more),
+      html("div", { id: "plots", class: "canvas" }, ...plots),
+      legend(
+        series.flatMap(({ samples }) => samples),
+        graph,
+      ),
+    ];
+  },
+};
