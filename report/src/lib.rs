@@ -6,7 +6,10 @@
 pub mod annotate;
 pub mod diff;
 mod error;
+pub mod export;
 pub mod graph;
+pub mod html;
+pub mod import;
 mod load;
 mod metric;
 pub mod names;
