@@ -10,6 +10,7 @@ mod debug_file;
 mod dwarf;
 mod elf;
 mod image;
+mod itanium;
 mod launch;
 mod library;
 mod names;

@@ -2,7 +2,6 @@
 
 /// Longer names are shown mangled: demangling can take time and memory far beyond a name's length.
 const LONGEST_MANGLED: usize = 64 << 10;
-const LONGEST_DEMANGLED: usize = 1 << 20;
 
 /// Demangles a C++ name with its parameters, or a Rust name without its hash. Any `@version` stays.
 pub fn demangle(mangled: &[u8]) -> String {
@@ -13,7 +12,7 @@ pub fn demangle(mangled: &[u8]) -> String {
     let (name, version) = text.split_at(text.find('@').unwrap_or(text.len()));
     match rustc_demangle::try_demangle(name) {
         Ok(rust) => format!("{rust:#}{version}"),
-        Err(_) => demangle_cpp(name).map_or_else(|| text.to_string(), |cpp| cpp + version),
+        Err(_) => crate::itanium::demangle(name).map_or_else(|| text.to_string(), |cpp| cpp + version),
     }
 }
 
@@ -27,44 +26,6 @@ pub(crate) fn is_cold(mangled: &[u8]) -> bool {
     let Some(start) = memchr::memmem::rfind(mangled, b".cold") else { return false };
     // Rust's older scheme writes `a::cold` as `a..cold`.
     !mangled[..start].ends_with(b".") && matches!(mangled.get(start + ".cold".len()), None | Some(b'.'))
-}
-
-fn demangle_cpp(name: &str) -> Option<String> {
-    if let Some((kind, target)) = thunk(name) {
-        return Some(format!("{kind} {}", demangle_encoding(&format!("_Z{target}"))?));
-    }
-    demangle_encoding(name)
-}
-
-/// What kind of thunk this is, in the words of binutils, and the encoding of its target.
-fn thunk(name: &str) -> Option<(&'static str, &str)> {
-    fn after_offset(text: &str) -> Option<&str> {
-        let numbers = if text.starts_with('v') { 2 } else { 1 };
-        text.splitn(numbers + 1, '_').nth(numbers)
-    }
-    let rest = name.strip_prefix("_ZT")?;
-    match rest.as_bytes().first()? {
-        b'h' => Some(("non-virtual thunk to", after_offset(rest)?)),
-        b'v' => Some(("virtual thunk to", after_offset(rest)?)),
-        b'c' => Some(("covariant return thunk to", after_offset(after_offset(&rest[1..])?)?)),
-        _ => None,
-    }
-}
-
-fn demangle_encoding(name: &str) -> Option<String> {
-    let mut text = Bounded(String::new());
-    cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &Default::default()).ok()?;
-    Some(text.0)
-}
-
-/// Stops substitutions that double a name again and again.
-struct Bounded(String);
-
-impl std::fmt::Write for Bounded {
-    fn write_str(&mut self, text: &str) -> std::fmt::Result {
-        self.0.push_str(text);
-        if self.0.len() > LONGEST_DEMANGLED { Err(std::fmt::Error) } else { Ok(()) }
-    }
 }
 
 #[cfg(test)]
