@@ -22,12 +22,13 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start() -> io::Result<Self> {
+    pub fn start() -> Result<Self, String> {
         // A run that ends removes the folder if it is empty, perhaps just after this one has found it.
         let attempts = std::iter::repeat_with(|| Self::listen_in(&folder()));
         let is_settled =
             |outcome: &io::Result<Self>| !outcome.as_ref().is_err_and(|it| it.kind() == ErrorKind::NotFound);
-        attempts.take(3).find(is_settled).unwrap_or_else(|| Err(ErrorKind::NotFound.into()))
+        let outcome = attempts.take(3).find(is_settled).unwrap_or_else(|| Err(ErrorKind::NotFound.into()));
+        outcome.map_err(|error| format!("cannot use {}: {error}", folder().display()))
     }
 
     fn listen_in(folder: &Path) -> io::Result<Self> {

@@ -78,7 +78,7 @@ struct Profiler<'a> {
     launch: Launch,
     library: Library,
     results: Rc<RefCell<Results>>,
-    control: Option<Server>,
+    control: Result<Server, String>,
     /// Said once the log has a pid to go by.
     notes: Vec<String>,
 }
@@ -96,7 +96,7 @@ impl<'a> Profiler<'a> {
             prefetch_lines: settings.collect.dump_line,
         });
         let notes = notes(settings, &program);
-        let control = Server::start().ok();
+        let control = Server::start();
         Ok(Self { settings, product, launch: launch(settings, program), library, results, control, notes })
     }
 
@@ -118,7 +118,7 @@ impl<'a> Profiler<'a> {
         let run = collect::Run::new(self.settings.collect.clone(), self.library.clone(), output);
         self.results.borrow_mut().events = run.events();
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
-        let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref());
+        let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());
         let outcome =
             engine(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
         results.borrow_mut().flush();
@@ -148,6 +148,9 @@ impl<'a> Profiler<'a> {
         }
         for (key, value) in results.conditions.descriptions() {
             results.log.detail(first, &format!("{key}: {value}"));
+        }
+        if let Err(why) = &self.control {
+            results.log.detail(first, &format!("`rgrind control` could not reach this run: {why}"));
         }
         let advice = results.conditions.advice();
         if !advice.is_empty() {

@@ -20,4 +20,4 @@ pub use cases::{each, each_guest, table};
 pub use costs::{Costs, Counts};
 pub use guest::{build, build_with, guest, guest_with, source};
 pub use job::{Job, Profiled, RGRIND, Started};
-pub use process::{Outcome, Process, is_alive, wait_until};
+pub use process::{Outcome, PATIENCE, Process, is_alive, wait_until};
