@@ -2,11 +2,11 @@
 //!
 //! ```
 //! let text = "events: Ir\nfn=main\n3 40\n3 2\ntotals: 42\n";
-//! let profile = outfmt::Parts::new(text.as_bytes()).next().unwrap()?;
+//! let profile = rgrind_outfmt::Parts::new(text.as_bytes()).next().unwrap()?;
 //! assert_eq!(profile.functions[0].lines[0].costs[0], 42);
 //!
 //! let mut file = Vec::new();
-//! outfmt::write_callgrind(&mut file, &profile, outfmt::Style::default())?;
+//! rgrind_outfmt::write_callgrind(&mut file, &profile, rgrind_outfmt::Style::default())?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 

@@ -22,6 +22,9 @@ pub enum Error {
     /// No profile was named, and a folder has none.
     #[error("there is no callgrind.out.* or cachegrind.out.* in {}; name a profile, or make one with `rgrind PROGRAM`", .0.display())]
     NoProfile(PathBuf),
+    /// A line of `rgrind.toml` or of a baseline is wrong.
+    #[error("{0}: line {1}: {2}")]
+    Settings(PathBuf, usize, String),
     /// The profile does not hold what was asked for, or the question is malformed.
     #[error("{0}")]
     Refused(String),

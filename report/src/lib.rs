@@ -4,7 +4,9 @@
 //! cost of its functions, a [`Metric`] turns costs into one figure, and a [`Comparison`] matches two runs.
 
 pub mod annotate;
+pub mod check;
 pub mod diff;
+mod document;
 mod error;
 pub mod export;
 pub mod graph;
@@ -13,8 +15,11 @@ pub mod import;
 mod load;
 mod metric;
 pub mod names;
+mod select;
+pub mod view;
 
 pub use diff::{Comparison, Summary};
+pub use document::{Document, Format, printable};
 pub use error::Error;
 pub use graph::{CallGraph, Grouping};
 pub use load::{Input, Part, Run};

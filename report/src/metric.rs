@@ -53,6 +53,15 @@ pub enum Value {
     Rate(Option<f64>),
 }
 
+impl From<Value> for serde_json::Value {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Count(count) => count.into(),
+            Value::Rate(rate) => rate.into(),
+        }
+    }
+}
+
 impl Metric {
     /// The count; for a rate, the count before division.
     pub fn count(&self, costs: &[u64]) -> u64 {
@@ -154,6 +163,21 @@ impl Metrics {
         self.all.iter().find(|metric| metric.name == name)
     }
 
+    /// The metrics with these names, each once. If there are none: all if `wants_all`, else the first.
+    pub(crate) fn choose(&self, names: &[String], wants_all: bool) -> Result<Vec<Metric>, Error> {
+        let mut chosen = Vec::new();
+        for name in names {
+            let metric = self.find(name)?;
+            if !chosen.contains(metric) {
+                chosen.push(metric.clone());
+            }
+        }
+        if chosen.is_empty() {
+            chosen.extend(self.all.iter().take(if wants_all { usize::MAX } else { 1 }).cloned());
+        }
+        if chosen.is_empty() { Err(Error::Refused("the profile counts no events".into())) } else { Ok(chosen) }
+    }
+
     /// The metric that a user means by `name`, in any letter case.
     pub fn find(&self, name: &str) -> Result<&Metric, Error> {
         let name = name.trim();
@@ -188,4 +212,9 @@ pub(crate) const OPTIONS: &[(&str, &str)] = &[
 pub(crate) fn option_for(name: &str) -> Option<&'static str> {
     let brings = |names: &str| names.split(' ').any(|known| known.eq_ignore_ascii_case(name));
     OPTIONS.iter().find(|(_, names)| brings(names)).map(|&(option, _)| option)
+}
+
+/// Whether `name` is a built-in rate.
+pub(crate) fn is_rate(name: &str) -> bool {
+    RATES.iter().any(|(rate, ..)| rate.eq_ignore_ascii_case(name))
 }

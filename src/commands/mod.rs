@@ -1,6 +1,10 @@
 //! The subcommands. Each has `Args` and `run`.
 
+mod answer;
+mod check;
 mod control;
+mod diff;
+mod report;
 mod stat;
 
 use clap::{Parser, Subcommand};
@@ -16,6 +20,12 @@ pub struct Commands {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show the costliest functions of a profile, their callers, lines and instructions
+    Report(report::Args),
+    /// Compare two profiles, and fail if the second is over a limit
+    Diff(diff::Args),
+    /// Run the benchmarks of rgrind.toml against their baselines
+    Check(check::Args),
     /// Run a program and print all events and their rates, without writing a file
     Stat(stat::Args),
     /// Look into a profile that is still running, or steer it
@@ -25,6 +35,9 @@ pub enum Command {
 impl Commands {
     pub fn run(self) -> ExitCode {
         match self.command {
+            Command::Report(args) => report::run(args),
+            Command::Diff(args) => diff::run(args),
+            Command::Check(args) => check::run(args),
             Command::Stat(args) => stat::run(args),
             Command::Control(args) => control::run(args),
         }

@@ -1,10 +1,15 @@
 //! Two runs side by side: which functions are the same, and which lines.
 
+mod limit;
 mod lines;
 mod summary;
+mod view;
 
+pub(crate) use limit::change_columns;
+pub use limit::{Allowance, Limit, Verdict};
 pub use lines::LinePair;
 pub use summary::{FunctionCost, LineCost, Summary};
+pub use view::Judgement;
 
 use crate::{Error, Metric, Metrics};
 use std::collections::BTreeMap;

@@ -44,6 +44,13 @@ pub struct FunctionCost {
     pub lines: Vec<LineCost>,
 }
 
+impl FunctionCost {
+    /// Its file, or failing that its object.
+    pub fn whereabouts(&self) -> Option<&str> {
+        [&self.file, &self.object].into_iter().map(String::as_str).find(|&name| name != "???")
+    }
+}
+
 /// The self cost of a function on one source line.
 #[derive(Clone, Debug)]
 pub struct LineCost {

@@ -21,7 +21,8 @@ pub fn cap(costs: &mut Costs, limit: &[u64]) {
 }
 
 pub fn of_functions(graph: &mut CallGraph) {
-    if from_edges_or_stacks(graph) || !separates_recursion(graph) {
+    from_edges_or_stacks(graph);
+    if graph.nodes.iter().all(|node| node.cycle.is_none()) || !separates_recursion(graph) {
         return;
     }
     // `f` is on a stack at most once where deeper activations are named `f'2`, and these lie within it.
@@ -34,10 +35,11 @@ pub fn of_functions(graph: &mut CallGraph) {
             add_costs(outermost, &node.inclusive);
         }
     }
-    for node in graph.nodes.iter_mut().filter(|node| node.is_bound) {
+    for node in graph.nodes.iter_mut().filter(|node| node.cycle.is_some()) {
         let (name, depth) = split_context(node.name);
         let (deepest, outermost) = &depths[&(name, node.file, node.object)];
-        node.is_bound = depth > 1 && depth == *deepest;
+        node.is_never_reentered = depth == 1 || depth < *deepest;
+        node.is_bound &= !node.is_never_reentered;
         if node.is_bound && !outermost.is_empty() {
             cap(&mut node.inclusive, outermost);
         }
@@ -100,25 +102,15 @@ fn from_edges_or_stacks(graph: &mut CallGraph) -> bool {
 
 /// Sets exact costs from recorded stacks, if they cover the whole profile.
 fn from_stacks(graph: &mut CallGraph) -> bool {
-    let stacks = &graph.profile.stacks;
-    let mut below: Vec<Costs> = stacks.iter().map(|stack| stack.costs.clone()).collect();
-    // The last place stands for the parent of the roots.
-    below.push(Costs::from_elem(0, graph.totals.len()));
-    let mut children = vec![Vec::new(); below.len()];
-    for (place, stack) in stacks.iter().enumerate().rev() {
-        let parent = stack.parent.map_or(stacks.len(), |parent| parent.0 as usize);
-        let costs = below[place].clone();
-        add_costs(&mut below[parent], &costs);
-        children[parent].push(place);
-    }
-    if stacks.is_empty() || below[stacks.len()] != graph.totals {
+    if !graph.has_stacks() {
         return false;
     }
+    let (stacks, forest) = (&graph.profile.stacks, graph.forest());
     for node in &mut graph.nodes {
         (node.inclusive, node.is_bound) = (Costs::new(), false);
     }
     let mut activations = vec![0u32; graph.nodes.len()];
-    let mut work: Vec<(usize, bool)> = children[stacks.len()].iter().map(|&root| (root, true)).collect();
+    let mut work: Vec<(usize, bool)> = forest.roots.iter().map(|&root| (root, true)).collect();
     while let Some((place, is_entering)) = work.pop() {
         let node = graph.node_of(stacks[place].function);
         if !is_entering {
@@ -126,11 +118,11 @@ fn from_stacks(graph: &mut CallGraph) -> bool {
             continue;
         }
         if activations[node] == 0 {
-            add_costs(&mut graph.nodes[node].inclusive, &below[place]);
+            add_costs(&mut graph.nodes[node].inclusive, &forest.inclusive[place]);
         }
         activations[node] += 1;
         work.push((place, false));
-        work.extend(children[place].iter().map(|&child| (child, true)));
+        work.extend(forest.children[place].iter().map(|&child| (child, true)));
     }
     true
 }

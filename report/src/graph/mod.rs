@@ -1,7 +1,10 @@
 //! Who calls whom, and at what cost, between functions or groups of them.
 
 mod cycles;
+mod forest;
 mod inclusive;
+
+pub(crate) use inclusive::cap;
 
 use crate::names::{class_of, split_context};
 use callgraph::profile::{Costs, Function, FunctionIndex, Profile};
@@ -44,6 +47,15 @@ pub struct Node<'p> {
     pub calls: u64,
     /// A number, from 1, that it shares with the other nodes that it both reaches and is reached by.
     pub cycle: Option<u32>,
+    /// Whether its name shows that it is never twice on a stack, though it may be in a cycle.
+    is_never_reentered: bool,
+}
+
+impl Node<'_> {
+    /// Whether it has any cost or calls. A profile may also name a function only as the target of a jump.
+    pub fn has_run(&self) -> bool {
+        self.calls > 0 || self.inclusive.iter().any(|&cost| cost > 0)
+    }
 }
 
 /// All calls from one node to another.
@@ -188,10 +200,21 @@ impl<'p> CallGraph<'p> {
     pub fn edge_costs(&self, edge: &Edge) -> Costs {
         let mut costs = edge.costs.clone();
         if self.is_in_cycle(edge) {
-            inclusive::cap(&mut costs, &self.nodes[edge.caller].inclusive);
-            inclusive::cap(&mut costs, &self.nodes[edge.callee].inclusive);
+            cap(&mut costs, &self.nodes[edge.caller].inclusive);
+            cap(&mut costs, &self.nodes[edge.callee].inclusive);
         }
         costs
+    }
+
+    /// Whether [`CallGraph::edge_costs`] may be too high, as it is unless an end is known never to recur.
+    pub fn is_edge_bound(&self, edge: &Edge) -> bool {
+        let is_once = |node: usize| self.nodes[node].is_never_reentered;
+        edge.caller == edge.callee || (self.is_in_cycle(edge) && !is_once(edge.caller) && !is_once(edge.callee))
+    }
+
+    /// Whether the profile records any call.
+    pub fn has_calls(&self) -> bool {
+        !self.edges.is_empty()
     }
 
     /// Whether a call of `edge` may happen inside another.

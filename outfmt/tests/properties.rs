@@ -1,0 +1,130 @@
+//! What must hold for any profile: it survives writing, merging sums it, and damage never passes unseen.
+
+mod common;
+
+use callgraph::profile::{Call, FunctionIndex, Jump, Profile};
+use common::{account, generate, read};
+use fastrand::Rng;
+use rgrind_outfmt::{Merger, Style, append_callgrind, totals, write_cachegrind, write_callgrind};
+
+fn written(profile: &Profile, style: Style) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write_callgrind(&mut bytes, profile, style).unwrap();
+    bytes
+}
+
+fn cachegrind(profile: &Profile) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    write_cachegrind(&mut bytes, profile).unwrap();
+    bytes
+}
+
+#[test]
+fn a_profile_reads_back_in_every_style() {
+    for seed in 0..400 {
+        let random = &mut Rng::with_seed(seed);
+        let mut profile = generate(random, 1 + seed as usize % 5);
+        (profile.has_addresses, profile.has_lines) = [(true, true), (true, false), (false, true)][random.usize(..3)];
+        let bytes = written(&profile, Style { compress_strings: random.bool(), compress_positions: random.bool() });
+        let [back] = &read(&bytes).unwrap()[..] else { panic!("seed {seed}: not one part") };
+        assert_eq!(account([back]), account([&profile]), "seed {seed}");
+        assert_eq!((&back.header, &back.events, &back.formulas), (&profile.header, &profile.events, &profile.formulas));
+        let builds = |p: &Profile| {
+            p.builds
+                .iter()
+                .map(|b| (p.names.text(b.object).to_owned(), b.id.clone(), b.size, b.modified))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(builds(back), builds(&profile));
+    }
+}
+
+#[test]
+fn combined_parts_read_back_and_merge_to_their_sum() {
+    for seed in 0..100 {
+        let random = &mut Rng::with_seed(seed);
+        let parts: Vec<_> = (0..3).map(|_| generate(random, 3)).collect();
+        let mut bytes = written(&parts[0], Style::default());
+        parts[1..].iter().for_each(|part| append_callgrind(&mut bytes, part, Style::default()).unwrap());
+        let (back, mut merger) = (read(&bytes).unwrap(), Merger::default());
+        assert_eq!(back.iter().map(totals).collect::<Vec<_>>(), parts.iter().map(totals).collect::<Vec<_>>());
+        back.into_iter().for_each(|part| merger.add(part).unwrap());
+        assert_eq!(account(&merger.finish()), account(&parts), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_output_does_not_depend_on_the_order_of_functions_or_lines() {
+    for seed in 0..100 {
+        let profile = Profile { stacks: Vec::new(), timeline: None, ..generate(&mut Rng::with_seed(seed), 2) };
+        let mut reversed = profile.clone();
+        let mirror = |index: FunctionIndex| FunctionIndex(profile.functions.len() as u32 - 1 - index.0);
+        reversed.functions.reverse();
+        for function in &mut reversed.functions {
+            function.lines.reverse();
+            function.calls =
+                function.calls.drain(..).rev().map(|call| Call { callee: mirror(call.callee), ..call }).collect();
+            function.jumps =
+                function.jumps.drain(..).rev().map(|jump| Jump { function: mirror(jump.function), ..jump }).collect();
+        }
+        assert_eq!(written(&reversed, Style::default()), written(&profile, Style::default()), "seed {seed}");
+        assert_eq!(cachegrind(&reversed), cachegrind(&profile), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_file_cut_anywhere_is_an_error_or_has_its_whole_total() {
+    for seed in 0..12 {
+        let profile = generate(&mut Rng::with_seed(seed), 2);
+        for bytes in [written(&profile, Style::default()), cachegrind(&profile)] {
+            assert_eq!(totals(&read(&bytes).unwrap()[0]), totals(&profile));
+            for length in 0..bytes.len() {
+                match read(&bytes[..length]) {
+                    Ok(parts) => assert_eq!(totals(&parts[0]), totals(&profile), "seed {seed}, cut at {length}"),
+                    Err(error) => assert!(error.line() >= 1),
+                }
+            }
+        }
+    }
+}
+
+/// Set `FUZZ_ROUNDS` for a longer search.
+#[test]
+fn whatever_the_reader_accepts_can_be_merged_and_written() {
+    const PIECES: [&[u8]; 12] = [
+        b"\n",
+        b" ",
+        b"-",
+        b"(1)",
+        b"0x",
+        b"18446744073709551615",
+        b"\nevents: A\n",
+        b"\ncalls=1 2\n",
+        b"\npart: 2\n",
+        b"\t",
+        b"\xff",
+        b"\npositions:\n",
+    ];
+    let mut accepted = 0;
+    for seed in 0..std::env::var("FUZZ_ROUNDS").map_or(5000, |rounds| rounds.parse().unwrap()) {
+        let random = &mut Rng::with_seed(seed);
+        let mut profile = generate(random, 2);
+        // Without a known creator or a stated total, more damage gets through to the later stages.
+        profile.header.creator = None;
+        let mut bytes = written(&profile, Style::default());
+        bytes.truncate(bytes.windows(7).rposition(|word| word == b"totals:").unwrap());
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..=bytes.len());
+            let end = bytes.len().min(at + random.usize(..4) * random.usize(..8));
+            bytes.splice(at..end, random.choice(PIECES).unwrap().iter().copied());
+        }
+        let Ok(parts) = read(&bytes) else { continue };
+        accepted += 1;
+        let mut merger = Merger::default();
+        for part in parts {
+            assert_eq!(totals(&read(&written(&part, Style::default())).unwrap()[0]), totals(&part), "seed {seed}");
+            let _ = merger.add(part);
+        }
+    }
+    assert!(accepted > 100, "only {accepted} damaged files got through");
+}

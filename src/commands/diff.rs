@@ -1,0 +1,66 @@
+//! `rgrind diff`: compare two profiles, and fail if the second is over a limit.
+
+use super::answer::{REGRESSION, TableArgs, conclude, warn};
+use report::diff::{Judgement, Limit};
+use report::{Comparison, Error, Input, Run, Summary};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Exit status: 0 within all limits, 1 over a limit, 2 an error.
+
+Examples:
+  rgrind diff old.out new.out
+  rgrind diff old.out new.out --limit Ir=1% --limit parse:D1mr=+500";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The profile before the change
+    old: PathBuf,
+    /// The profile after it
+    new: PathBuf,
+    /// Fail if an event grows by more than 1% or +500, or ends above 2000000; for a function, its inclusive cost
+    #[arg(long = "limit", value_name = "[FUNCTION:]EVENT=LIMIT")]
+    limits: Vec<Limit>,
+    /// Compare even if the simulated machines differ, as when trying another cache
+    #[arg(long)]
+    allow_unlike: bool,
+    #[command(flatten)]
+    table: TableArgs,
+}
+
+pub fn run(args: Args) -> ExitCode {
+    conclude(args.answer())
+}
+
+impl Args {
+    fn answer(&self) -> Result<u8, Error> {
+        let (old, new) = (load(&self.old)?, load(&self.new)?);
+        let comparison = self.compare(&old, &new)?;
+        let judgement = Judgement::new(&comparison, &self.limits, &self.table.events, self.table.format().is_data())?;
+        self.table.show(&judgement.document(self.table.top()))?;
+        Ok(if judgement.passed() { 0 } else { REGRESSION })
+    }
+
+    fn compare(&self, old: &Run, new: &Run) -> Result<Comparison, Error> {
+        let (old, new) = (Summary::new(old), Summary::new(new));
+        let unlike = old.unlike(&new).join(", ");
+        if !unlike.is_empty() && !self.allow_unlike {
+            let remedy = "profile both with the same options, or give --allow-unlike";
+            return Err(Error::Refused(format!("the runs simulated unlike machines: {unlike}; {remedy}")));
+        }
+        let most_events = old.events.len().max(new.events.len());
+        let comparison = Comparison::new(old, new)?;
+        if comparison.new.events.len() < most_events {
+            warn("the profiles count different events; only those in both are compared");
+        }
+        Ok(comparison)
+    }
+}
+
+fn load(path: &PathBuf) -> Result<Run, Error> {
+    let run = Input::find(std::slice::from_ref(path))?.merge()?;
+    run.warnings.iter().chain(&run.missing_parts()).for_each(|warning| warn(warning));
+    Ok(run)
+}

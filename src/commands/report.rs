@@ -1,0 +1,209 @@
+//! `rgrind report`: read a profile in the terminal.
+
+use super::answer::{Most, TableArgs, conclude};
+use clap::{ArgGroup, ValueEnum};
+use report::annotate::Lookup;
+use report::view::{Options, Order, TreeLimits, Viewer};
+use report::{Error, Grouping, Input, Run};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "\
+Examples:
+  rgrind report                      the costliest functions of the newest profile here
+  rgrind report --callers=malloc     who calls malloc, and at what cost
+  rgrind report --source=main.c      the cost of each line
+  rgrind report -e D1m,D1rate        data misses and their rate";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+#[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts"])))]
+pub struct Args {
+    /// Callgrind or cachegrind files, which are summed; a base file brings its parts and threads [default: the newest here]
+    #[arg(value_name = "PROFILE")]
+    profiles: Vec<PathBuf>,
+
+    /// What a row stands for
+    #[arg(long, value_enum, help_heading = "Views", ignore_case = true)]
+    group: Option<Group>,
+    /// What orders the table
+    #[arg(long, value_enum, help_heading = "Views", ignore_case = true)]
+    #[arg(conflicts_with_all = ["callers", "callees", "tree", "source", "disassemble", "data", "timeline", "parts"])]
+    sort: Option<Sort>,
+    /// Only the rows that match
+    #[arg(long, value_name = "PATTERN", help_heading = "Views")]
+    filter: Option<String>,
+    /// Who calls a function
+    #[arg(long, value_name = "FUNCTION", help_heading = "Views", conflicts_with = "view")]
+    callers: Option<String>,
+    /// What a function calls
+    #[arg(long, value_name = "FUNCTION", help_heading = "Views", conflicts_with = "view")]
+    callees: Option<String>,
+    /// The call tree, whole or below a function
+    #[arg(long, value_name = "FUNCTION", help_heading = "Views", require_equals = true)]
+    tree: Option<Option<String>>,
+    /// The cost of each line of a function or file, or of the costliest functions
+    #[arg(long, value_name = "FUNCTION|FILE", help_heading = "Views", require_equals = true, conflicts_with = "group")]
+    source: Option<Option<String>>,
+    /// The cost of each instruction of a function, with its jumps
+    #[arg(long, value_name = "FUNCTION", help_heading = "Views", conflicts_with = "group")]
+    disassemble: Option<String>,
+    /// Misses by the data that they touched (needs --data-sim=yes)
+    #[arg(long, help_heading = "Views", conflicts_with = "group")]
+    data: bool,
+    /// Cost over time (needs --timeline=N)
+    #[arg(long, help_heading = "Views")]
+    timeline: bool,
+    /// The parts, threads and processes
+    #[arg(long, help_heading = "Views", conflicts_with = "group")]
+    parts: bool,
+
+    #[command(flatten)]
+    details: Details,
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    table: TableArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Trees and annotation")]
+struct Details {
+    /// The most levels of the tree, or `all`
+    #[arg(long, value_name = "N", default_value = "40", requires = "tree")]
+    depth: Most,
+    /// Leave out branches of the tree under this share of the total
+    #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = fraction, requires = "tree")]
+    threshold: f64,
+    /// Lines of source to show around each that has cost
+    #[arg(long, value_name = "N", default_value_t = 3, requires = "source")]
+    context: u32,
+    /// Also look here for sources and binaries that have moved
+    #[arg(long, value_name = "FOLDER")]
+    search: Vec<PathBuf>,
+    /// Annotate files even if they are newer than the run
+    #[arg(long)]
+    ignore_dates: bool,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Choosing parts")]
+struct Selection {
+    /// Only these parts
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    part: Vec<u32>,
+    /// Only these threads
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    thread: Vec<u32>,
+    /// Only these processes
+    #[arg(long, value_name = "N,...", value_delimiter = ',')]
+    pid: Vec<u32>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Group {
+    /// As in the profile: f and f'2 are apart
+    Function,
+    /// A function with all its recursion depths and callers
+    Name,
+    Class,
+    File,
+    Object,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Sort {
+    #[value(name = "self")]
+    Own,
+    Inclusive,
+    Calls,
+    PerCall,
+    Name,
+}
+
+fn fraction(percent: &str) -> Result<f64, &'static str> {
+    let percent = percent.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("give a percentage from 0 to 100")
+}
+
+pub fn run(args: Args) -> ExitCode {
+    conclude(args.answer().map(|()| 0))
+}
+
+impl Args {
+    fn answer(&self) -> Result<(), Error> {
+        let run = self.selection.load(&Input::find(&self.profiles)?)?;
+        let options = Options {
+            grouping: self.grouping(),
+            events: self.table.events.clone(),
+            is_data: self.table.format().is_data(),
+            top: self.table.top(),
+        };
+        let (mut viewer, lookup) = (Viewer::new(&run, options)?, self.details.lookup(&run));
+        let document = if self.callers.is_some() || self.callees.is_some() {
+            viewer.calls(self.callers.as_deref(), self.callees.as_deref())?
+        } else if let Some(function) = &self.tree {
+            viewer.tree(
+                function.as_deref(),
+                TreeLimits { depth: self.details.depth.0, threshold: self.details.threshold },
+            )?
+        } else if let Some(pattern) = &self.source {
+            viewer.source(pattern.as_deref(), self.details.context, &lookup)?
+        } else if let Some(function) = &self.disassemble {
+            viewer.disassembly(function, &lookup)?
+        } else if self.data {
+            viewer.data()?
+        } else if self.timeline {
+            viewer.timeline()?
+        } else if self.parts {
+            viewer.parts()
+        } else {
+            viewer.flat(self.order(), self.filter.as_deref())?
+        };
+        self.table.show(&document)
+    }
+
+    fn grouping(&self) -> Grouping {
+        match self.group {
+            // A line of code is the same at every depth of recursion.
+            None if self.source.is_some() || self.disassemble.is_some() => Grouping::Name,
+            None | Some(Group::Function) => Grouping::Function,
+            Some(Group::Name) => Grouping::Name,
+            Some(Group::Class) => Grouping::Class,
+            Some(Group::File) => Grouping::File,
+            Some(Group::Object) => Grouping::Object,
+        }
+    }
+
+    fn order(&self) -> Order {
+        match self.sort {
+            None | Some(Sort::Own) => Order::Own,
+            Some(Sort::Inclusive) => Order::Inclusive,
+            Some(Sort::Calls) => Order::Calls,
+            Some(Sort::PerCall) => Order::PerCall,
+            Some(Sort::Name) => Order::Name,
+        }
+    }
+}
+
+impl Details {
+    fn lookup(&self, run: &Run) -> Lookup {
+        Lookup { written: run.written, folders: self.search.clone(), ignores_dates: self.ignore_dates }
+    }
+}
+
+impl Selection {
+    fn load(&self, input: &Input) -> Result<Run, Error> {
+        let is_chosen =
+            |chosen: &[u32], number: Option<u32>| chosen.is_empty() || chosen.contains(&number.unwrap_or(1));
+        let mut run = input.merge_where(|header| {
+            is_chosen(&self.part, header.part)
+                && is_chosen(&self.thread, header.thread)
+                && is_chosen(&self.pid, header.pid)
+        })?;
+        if self.part.is_empty() && self.thread.is_empty() {
+            run.warnings.extend(run.missing_parts());
+        }
+        Ok(run)
+    }
+}
