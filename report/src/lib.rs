@@ -15,6 +15,7 @@ pub mod import;
 mod load;
 mod metric;
 pub mod names;
+mod pattern;
 mod select;
 pub mod view;
 
