@@ -110,10 +110,10 @@ impl Input {
     }
 
     /// The sum of the parts that are `wanted`.
-    pub fn merge_where(&self, wanted: impl Fn(&Header) -> bool) -> Result<Run, Error> {
+    pub fn merge_where(&self, mut wanted: impl FnMut(&Profile) -> bool) -> Result<Run, Error> {
         let (mut merger, mut parts, mut events) = (Merger::default(), Vec::new(), None);
         let warnings = self.read(|path, profile| {
-            if !wanted(&profile.header) {
+            if !wanted(&profile) {
                 return Ok(());
             }
             let totals = outfmt::totals(&profile);

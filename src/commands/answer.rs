@@ -1,4 +1,4 @@
-//! What `report`, `diff` and `check` share: formats, colour, standard output and exit codes.
+//! What the subcommands that read profiles share: formats, colour, standard output and exit codes.
 
 use clap::{ColorChoice, ValueEnum};
 use report::{Document, Error, Format};
@@ -98,14 +98,24 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(),
     }
 }
 
+/// Reads a percentage.
+pub fn fraction(percent: &str) -> Result<f64, &'static str> {
+    let percent = percent.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
+    percent.map(|percent: f64| percent / 100.0).ok_or("give a percentage from 0 to 100")
+}
+
+pub fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "rgrind: {}", report::printable(message));
+}
+
 pub fn warn(warning: &str) {
-    let _ = writeln!(io::stderr(), "rgrind: warning: {}", report::printable(warning));
+    tell(&format!("warning: {warning}"));
 }
 
 /// The exit code of a subcommand, after printing its error if it has one.
 pub fn conclude(result: Result<u8, Error>) -> ExitCode {
     ExitCode::from(result.unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "rgrind: {}", report::printable(&error.to_string()));
+        tell(&error.to_string());
         ERROR
     }))
 }

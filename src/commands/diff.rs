@@ -1,7 +1,10 @@
 //! `rgrind diff`: compare two profiles, and fail if the second is over a limit.
 
 use super::answer::{REGRESSION, TableArgs, conclude, warn};
+use super::page::PageArgs;
+use report::annotate::Lookup;
 use report::diff::{Judgement, Limit};
+use report::html::{self, Side};
 use report::{Comparison, Error, Input, Run, Summary};
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -28,6 +31,8 @@ pub struct Args {
     allow_unlike: bool,
     #[command(flatten)]
     table: TableArgs,
+    #[command(flatten)]
+    page: PageArgs,
 }
 
 pub fn run(args: Args) -> ExitCode {
@@ -39,8 +44,15 @@ impl Args {
         let (old, new) = (load(&self.old)?, load(&self.new)?);
         let comparison = self.compare(&old, &new)?;
         let judgement = Judgement::new(&comparison, &self.limits, &self.table.events, self.table.format().is_data())?;
+        self.write_page(&comparison, [&old, &new])?;
         self.table.show(&judgement.document(self.table.top()))?;
         Ok(if judgement.passed() { 0 } else { REGRESSION })
+    }
+
+    fn write_page(&self, comparison: &Comparison, runs: [&Run; 2]) -> Result<(), Error> {
+        let lookups = runs.map(|run| Lookup { written: run.written, ..Lookup::default() });
+        let sides = [0, 1].map(|side| Side { run: runs[side], lookup: &lookups[side] });
+        self.page.write(&runs, &self.table.events, |options| html::comparison_page(comparison, sides, options))
     }
 
     fn compare(&self, old: &Run, new: &Run) -> Result<Comparison, Error> {

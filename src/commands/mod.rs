@@ -4,7 +4,11 @@ mod answer;
 mod check;
 mod control;
 mod diff;
+mod export;
+mod import;
+mod page;
 mod report;
+mod save;
 mod stat;
 
 use clap::{Parser, Subcommand};
@@ -26,6 +30,10 @@ pub enum Command {
     Diff(diff::Args),
     /// Run the benchmarks of rgrind.toml against their baselines
     Check(check::Args),
+    /// Write a profile for flamegraph.pl, pprof, speedscope or Graphviz
+    Export(export::Args),
+    /// Turn a profile that perf sampled into a callgrind file
+    Import(import::Args),
     /// Run a program and print all events and their rates, without writing a file
     Stat(stat::Args),
     /// Look into a profile that is still running, or steer it
@@ -38,6 +46,8 @@ impl Commands {
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
             Command::Check(args) => check::run(args),
+            Command::Export(args) => export::run(args),
+            Command::Import(args) => import::run(args),
             Command::Stat(args) => stat::run(args),
             Command::Control(args) => control::run(args),
         }

@@ -1,10 +1,12 @@
 //! `rgrind report`: read a profile in the terminal.
 
-use super::answer::{Most, TableArgs, conclude};
+use super::answer::{Most, TableArgs, conclude, fraction, warn};
+use super::page::PageArgs;
+use callgraph::profile::Profile;
 use clap::{ArgGroup, ValueEnum};
 use report::annotate::Lookup;
 use report::view::{Options, Order, TreeLimits, Viewer};
-use report::{Error, Grouping, Input, Run};
+use report::{Error, Grouping, Input, Run, html};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -13,11 +15,13 @@ Examples:
   rgrind report                      the costliest functions of the newest profile here
   rgrind report --callers=malloc     who calls malloc, and at what cost
   rgrind report --source=main.c      the cost of each line
-  rgrind report -e D1m,D1rate        data misses and their rate";
+  rgrind report -e D1m,D1rate        data misses and their rate
+  rgrind report --html page.html     all of this in the browser";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 #[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts"])))]
+#[command(mut_arg("html", |html| html.conflicts_with_all(["view", "callers", "callees", "group", "sort", "format", "top"])))]
 pub struct Args {
     /// Callgrind or cachegrind files, which are summed; a base file brings its parts and threads [default: the newest here]
     #[arg(value_name = "PROFILE")]
@@ -64,6 +68,8 @@ pub struct Args {
     selection: Selection,
     #[command(flatten)]
     table: TableArgs,
+    #[command(flatten)]
+    page: PageArgs,
 }
 
 #[derive(clap::Args)]
@@ -121,18 +127,16 @@ enum Sort {
     Name,
 }
 
-fn fraction(percent: &str) -> Result<f64, &'static str> {
-    let percent = percent.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
-    percent.map(|percent: f64| percent / 100.0).ok_or("give a percentage from 0 to 100")
-}
-
 pub fn run(args: Args) -> ExitCode {
     conclude(args.answer().map(|()| 0))
 }
 
 impl Args {
     fn answer(&self) -> Result<(), Error> {
-        let run = self.selection.load(&Input::find(&self.profiles)?)?;
+        if self.page.is_wanted() {
+            return self.write_page();
+        }
+        let run = self.selection.load(&Input::find(&self.profiles)?, |_| {})?;
         let options = Options {
             grouping: self.grouping(),
             events: self.table.events.clone(),
@@ -161,6 +165,14 @@ impl Args {
             viewer.flat(self.order(), self.filter.as_deref())?
         };
         self.table.show(&document)
+    }
+
+    fn write_page(&self) -> Result<(), Error> {
+        let mut parts = Vec::new();
+        let run = self.selection.load(&Input::find(&self.profiles)?, |part| parts.push(part.clone()))?;
+        run.warnings.iter().for_each(|warning| warn(warning));
+        let lookup = self.details.lookup(&run);
+        self.page.write(&[&run], &self.table.events, |options| html::profile_page(&run, &parts, &lookup, options))
     }
 
     fn grouping(&self) -> Grouping {
@@ -193,13 +205,19 @@ impl Details {
 }
 
 impl Selection {
-    fn load(&self, input: &Input) -> Result<Run, Error> {
+    /// Shows each chosen part to `visit`, and returns their sum.
+    fn load(&self, input: &Input, mut visit: impl FnMut(&Profile)) -> Result<Run, Error> {
         let is_chosen =
             |chosen: &[u32], number: Option<u32>| chosen.is_empty() || chosen.contains(&number.unwrap_or(1));
-        let mut run = input.merge_where(|header| {
-            is_chosen(&self.part, header.part)
+        let mut run = input.merge_where(|part| {
+            let header = &part.header;
+            let is_wanted = is_chosen(&self.part, header.part)
                 && is_chosen(&self.thread, header.thread)
-                && is_chosen(&self.pid, header.pid)
+                && is_chosen(&self.pid, header.pid);
+            if is_wanted {
+                visit(part);
+            }
+            is_wanted
         })?;
         if self.part.is_empty() && self.thread.is_empty() {
             run.warnings.extend(run.missing_parts());

@@ -14,6 +14,7 @@ mod template;
 mod totals;
 mod verify;
 
+pub use destination::Destination;
 pub use totals::{Totals, with_commas};
 
 use crate::control::Server;

@@ -7,10 +7,10 @@ use std::io::{self, Write};
 /// Characters of a name on one line of a node, and the most lines that it gets.
 const NAME_BOX: (usize, usize) = (48, 4);
 
-/// Writes the functions whose inclusive cost is at least `threshold` percent of the total, and the calls between
+/// Writes the functions whose inclusive cost is at least the fraction `least` of the total, and the calls between
 /// them that cost a fifth of that.
-pub fn write_dot(mut out: impl Write, graph: &CallGraph, metric: &Metric, threshold: f64) -> io::Result<()> {
-    let total = metric.count(&graph.totals);
+pub fn write_dot(mut out: impl Write, graph: &CallGraph, metric: &Metric, least: f64) -> io::Result<()> {
+    let (total, threshold) = (metric.count(&graph.totals), 100.0 * least);
     let percent = |costs: &[u64]| 100.0 * metric.count(costs) as f64 / total.max(1) as f64;
     let is_shown = |node: usize| percent(&graph.nodes[node].inclusive) >= threshold;
     let command = graph.profile.header.command.as_deref().unwrap_or("profile");

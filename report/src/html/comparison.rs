@@ -3,7 +3,7 @@
 use super::data::{Columns, Counts, PageData, RunData};
 use super::document::Document;
 use super::profile::title;
-use super::{Contents, Options};
+use super::{Options, Page};
 use crate::annotate::{Lookup, Sources};
 use crate::diff::{FunctionCost, FunctionPair, LineCost};
 use crate::names::{base_name, stable_name, stable_object};
@@ -12,7 +12,6 @@ use callgraph::profile::{Function, FunctionIndex, Name};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 const OLD: usize = 0;
 const NEW: usize = 1;
@@ -47,13 +46,8 @@ type CallChange = (usize, usize, [u64; 2], [Counts; 2]);
 /// File, line numbers, text, and costs unless the line is there only to be read.
 type LineChange = (usize, [Option<u32>; 2], Option<String>, Option<[Counts; 2]>);
 
-/// Writes the page for `comparison`, which was made from the old and the new of `sides`, to `path`.
-pub fn write_comparison(
-    path: &Path,
-    comparison: &Comparison,
-    sides: [Side; 2],
-    options: Options,
-) -> Result<Contents, Error> {
+/// The page for `comparison`, which was made from the old and the new of `sides`.
+pub fn comparison_page(comparison: &Comparison, sides: [Side; 2], options: Options) -> Result<Page, Error> {
     let labels =
         sides.map(|side| side.run.parts.first().map(|part| part.path.display().to_string()).unwrap_or_default());
     let title = format!("{} → {} ({})", base_name(&labels[OLD]), base_name(&labels[NEW]), title(sides[NEW].run));
@@ -79,8 +73,7 @@ pub fn write_comparison(
         figures: pairs.iter().map(|pair| [pair.old, pair.new].map(|side| side.map(figures))).collect(),
         calls: calls(comparison, &pairs, sides),
     };
-    document.write(path, &data.page.title, &data)?;
-    Ok(Contents { source_files: data.page.embedded.len() })
+    Ok(Page { html: document.finish(&data.page.title, &data), source_files: data.page.embedded.len() })
 }
 
 fn calls(comparison: &Comparison, pairs: &[FunctionPair], sides: [Side; 2]) -> Vec<CallChange> {

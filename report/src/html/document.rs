@@ -1,13 +1,11 @@
 //! The markup around the data. Nothing from a profile can leave the element that holds it.
 
 use super::script;
-use crate::Error;
 use base64::Engine;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 use std::io::Write;
-use std::path::Path;
 
 /// The browser refuses any request, whatever the page holds.
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
@@ -18,7 +16,7 @@ const SHARD_BYTES: usize = 512 << 10;
 /// A page under construction.
 #[derive(Default)]
 pub struct Document {
-    elements: String,
+    details: String,
     /// The first function of each shard.
     shard_starts: Vec<usize>,
     /// The items of the last shard, each after `[` or a comma.
@@ -29,7 +27,7 @@ pub struct Document {
 impl Document {
     /// Adds the lines of a source file, unpacked so that anyone can see what the page gives away.
     pub fn add_source(&mut self, file: usize, lines: &[String]) {
-        self.add_json(&format!("source-{file}"), lines);
+        self.details += &json_element(&format!("source-{file}"), lines);
     }
 
     /// Adds the details of the next function, which the page unpacks only when they are asked for.
@@ -53,19 +51,16 @@ impl Document {
         self.shard_starts.clone()
     }
 
-    pub fn write(mut self, path: &Path, title: &str, overview: &impl Serialize) -> Result<(), Error> {
-        self.add_json("overview", overview);
-        let title = title.replace('&', "&amp;").replace('<', "&lt;");
-        let (styles, elements, script) = (script::STYLES.concat(), self.elements, script::bundle());
-        let page = format!(
+    pub fn finish(self, title: &str, overview: &impl Serialize) -> String {
+        format!(
             include_str!("page/page.html"),
             policy = POLICY,
-            title = title,
-            styles = styles,
-            elements = elements,
-            script = script
-        );
-        std::fs::write(path, page).map_err(|error| Error::Write(path.into(), error))
+            title = title.replace('&', "&amp;").replace('<', "&lt;"),
+            styles = script::STYLES.concat(),
+            overview = json_element("overview", overview),
+            script = script::bundle(),
+            details = self.details,
+        )
     }
 
     fn close_shard(&mut self) {
@@ -73,17 +68,17 @@ impl Document {
         let mut encoder = GzEncoder::new(Vec::new(), Compression::new(4));
         let packed = encoder.write_all(items.as_bytes()).and_then(|()| encoder.finish());
         let text = base64::prelude::BASE64_STANDARD.encode(packed.expect("writing to memory cannot fail"));
-        self.add_element(&format!("shard-{}", self.shard_starts.len() - 1), "text/plain", &text);
+        self.details += &element(&format!("shard-{}", self.shard_starts.len() - 1), "text/plain", &text);
     }
+}
 
-    fn add_json(&mut self, id: &str, value: &(impl Serialize + ?Sized)) {
-        // JSON has `<` only inside strings, where the escape means the same.
-        self.add_element(id, "application/json", &json(value).replace('<', "\\u003c"));
-    }
+fn json_element(id: &str, value: &(impl Serialize + ?Sized)) -> String {
+    // JSON has `<` only inside strings, where the escape means the same.
+    element(id, "application/json", &json(value).replace('<', "\\u003c"))
+}
 
-    fn add_element(&mut self, id: &str, kind: &str, text: &str) {
-        self.elements += &format!("<script id=\"{id}\" type=\"{kind}\">{text}</script>\n");
-    }
+fn element(id: &str, kind: &str, text: &str) -> String {
+    format!("<script id=\"{id}\" type=\"{kind}\">{text}</script>\n")
 }
 
 fn json(value: &(impl Serialize + ?Sized)) -> String {

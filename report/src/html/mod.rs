@@ -10,8 +10,8 @@ mod document;
 mod profile;
 mod script;
 
-pub use comparison::{Side, write_comparison};
-pub use profile::write_profile;
+pub use comparison::{Side, comparison_page};
+pub use profile::profile_page;
 
 /// What a page holds and shows first.
 #[derive(Clone, Copy, Debug)]
@@ -22,9 +22,11 @@ pub struct Options<'a> {
     pub event: Option<&'a str>,
 }
 
-/// What went into a page.
-#[derive(Clone, Copy, Debug)]
-pub struct Contents {
+/// A finished page.
+#[derive(Clone, Debug)]
+pub struct Page {
+    /// The whole file.
+    pub html: String,
     /// How many source files it has text from.
     pub source_files: usize,
 }

@@ -3,14 +3,13 @@
 use super::code::Listings;
 use super::data::{Columns, Counts, PageData, RunData};
 use super::document::Document;
-use super::{Contents, Options};
+use super::{Options, Page};
 use crate::annotate::{Lookup, Sources, Unavailable};
 use crate::{CallGraph, Error, Grouping, Metrics, Run};
 use callgraph::profile::{Function, FunctionIndex, Name, Position, Profile};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename = "profile", rename_all = "camelCase")]
@@ -61,18 +60,12 @@ pub struct PartView<'a> {
     functions: Vec<usize>,
 }
 
-/// Writes the page for `run`, which is the sum of `parts`, to `path`. A run of one part needs no `parts`.
-pub fn write_profile(
-    path: &Path,
-    run: &Run,
-    parts: &[Profile],
-    lookup: &Lookup,
-    options: Options,
-) -> Result<Contents, Error> {
+/// The page for `run`, which is the sum of `parts`.
+pub fn profile_page(run: &Run, parts: &[Profile], lookup: &Lookup, options: Options) -> Result<Page, Error> {
     let whole = &run.profile;
     let mut page = PageData::new(title(run), &Metrics::new(&whole.events, &whole.formulas), options)?;
     page.names = whole.names.clone();
-    page.warnings = [run.warnings.clone(), run.missing_parts()].concat();
+    page.warnings = run.warnings.clone();
     for function in &whole.functions {
         let [object, file, name] = identity(function).map(|name| whole.names.text(name));
         page.add_function(name, file, object);
@@ -81,7 +74,7 @@ pub fn write_profile(
     let places = whole.functions.iter().map(identity).zip(0..).collect();
     let mut view = |profile| PartView::new(profile, whole, &mut page, &places);
     let all = view(whole);
-    let parts: Vec<_> = if parts.len() > 1 { parts.iter().map(view).collect() } else { vec![view(whole)] };
+    let parts: Vec<_> = parts.iter().map(view).collect();
 
     let mut document = Document::default();
     Listings::new(whole, &parts, lookup).for_each(|code| document.add_detail(&code));
@@ -92,8 +85,7 @@ pub fn write_profile(
     let graph = CallGraph::new(whole, Grouping::Function);
     let parts = parts.iter().map(|part| part.data(parts.len() > 1)).collect();
     let data = ProfileData { page, whole: all.graph_data(&graph), parts, cycles: cycles(&graph), source_problems };
-    document.write(path, &data.page.title, &data)?;
-    Ok(Contents { source_files: data.page.embedded.len() })
+    Ok(Page { html: document.finish(&data.page.title, &data), source_files: data.page.embedded.len() })
 }
 
 pub(super) fn title(run: &Run) -> String {

@@ -24,7 +24,7 @@ const MODULES: &[&str] = page_files!(
 ///
 /// This understands what the formatter writes: `import { .. } from ".."` and `export` before a declaration.
 pub fn bundle() -> String {
-    let mut script = String::from("const exported = {};\n");
+    let mut script = String::from("\"use strict\";\nconst exported = {};\n");
     for module in MODULES {
         script.push_str("{\n");
         for line in module.lines().filter(|line| !is_comment(line)) {

@@ -11,12 +11,16 @@ export function readOverview() {
 }
 
 /**
+ * The lines of a source file. Call it after `readDetail`.
  * @param {number} file
  * @returns {string[] | null}
  */
 export function readSource(file) {
   return JSON.parse(elementText(`source-${file}`) ?? "null");
 }
+
+/** The details follow the script, so that the first view need not wait for them. */
+const parsed = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 
 /** @type {Map<number, Promise<unknown[]>>} */
 const unpacked = new Map();
@@ -33,6 +37,7 @@ function unpack(shard) {
  * @param {number} fn
  */
 export async function readDetail(shards, fn) {
+  await parsed;
   const shard = shards.findLastIndex((first) => first <= fn);
   const details = unpacked.get(shard) ?? unpack(shard);
   unpacked.set(shard, details);

@@ -44,7 +44,11 @@ export function baseName(path) {
  * @param {string} name
  */
 export function shownName(name) {
-  if (!setting("short")) return name;
+  return setting("short") ? withoutTemplates(name) : name;
+}
+
+/** @param {string} name */
+export function withoutTemplates(name) {
   let depth = 0;
   let short = "";
   for (const [token] of name.matchAll(/operator\s?(?:<=>|<<=?|>>=?|[<>]=?|->\*?)|->|./gs)) {

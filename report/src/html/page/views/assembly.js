@@ -32,7 +32,8 @@ export const assemblyView = {
       const gap = afterGap ? [{ kind: "gap", label: "⋯" }] : [];
       return gap.concat(siteRows(selection, { key: address, label: address, text, aside, open }, sites.get(address)));
     });
-    const titles = { id: "assembly", labelTitle: "Address", textTitle: "Instruction", asideTitle: "Line" };
+    const asideTitle = code.places.some(([, , line]) => line > 0) ? "Line" : undefined;
+    const titles = { id: "assembly", labelTitle: "Address", textTitle: "Instruction", asideTitle };
     return [code.problem && warning(`No disassembly: ${code.problem}`), listing(selection, titles, rows)];
   },
 };

@@ -1,7 +1,7 @@
 // The call graph around the chosen function.
 
 import { html, svg } from "../core/dom.js";
-import { cost, count, counted, roughCount, shownName } from "../core/format.js";
+import { cost, count, counted, roughCount, withoutTemplates } from "../core/format.js";
 import { linkAttributes, setting } from "../core/state.js";
 import { greatest } from "../model/costs.js";
 import { callersFirst } from "../model/estimate.js";
@@ -65,10 +65,10 @@ function neighbourhood(centre) {
 
 /** @param {Fn} fn */
 function label(fn) {
-  const name = shownName(fn.name);
+  const name = withoutTemplates(fn.name);
   if (name.length <= LONGEST_LABEL) return name;
   // The end of a qualified name says more than its start, and more than its parameters.
-  const bare = name.replace(/(?<=[\w>])\(.*$/s, "");
+  const bare = name.replace(/(?<=[\w<>])\(.*?(?='\d+$|$)/s, "");
   return bare.length <= LONGEST_LABEL ? bare : `…${bare.slice(1 - LONGEST_LABEL)}`;
 }
 

@@ -30,6 +30,10 @@ export function switchTheme() {
   withStorage((storage) => storage.setItem(THEME_KEY, style.colorScheme));
 }
 
+export function switchList() {
+  go({ wide: setting("wide") ? null : 1 });
+}
+
 export function keyboardHelp() {
   const keys = facts([
     ["/", "Search"],
@@ -41,6 +45,7 @@ export function keyboardHelp() {
     ["%", "Percentages or counts"],
     ["u", "Up to the costliest caller"],
     ["Alt+← Alt+→", "Back, forward"],
+    ["l", "Hide or show the function list"],
     ["t", "Light or dark"],
     ["?", "This list"],
   ]);
@@ -68,7 +73,10 @@ export function listenToKeys(app, shown) {
     go({ event: neighbour(app.data.metrics, chosenMetric(app.data), step).name });
   /** @type {Record<string, (() => void) | undefined>} */
   const actions = {
-    "/": () => focus("#search"),
+    "/": () => {
+      go({ wide: null });
+      focus("#search");
+    },
     f: () => focus("#flat"),
     v: () => focus("#view .table, #view .canvas a"),
     "[": () => stepView(-1),
@@ -80,6 +88,7 @@ export function listenToKeys(app, shown) {
       const caller = app.up?.(app.select());
       if (caller) choose(caller);
     },
+    l: switchList,
     t: switchTheme,
     "?": () => document.getElementById("keys")?.togglePopover(),
   };

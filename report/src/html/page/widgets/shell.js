@@ -6,7 +6,7 @@ import { adjust, go, link, setting, settingsKey, watch } from "../core/state.js"
 import { chosenMetric, metricLabel } from "../model/costs.js";
 import { describe, functionLabel } from "./columns.js";
 import { menu, toggle } from "./controls.js";
-import { keyboardHelp, listenToKeys, switchTheme } from "./keyboard.js";
+import { keyboardHelp, listenToKeys, switchList, switchTheme } from "./keyboard.js";
 
 /** @import { Child } from "../core/dom.js" */
 /** @typedef {{ width: number, height: number }} Size */
@@ -37,6 +37,11 @@ import { keyboardHelp, listenToKeys, switchTheme } from "./keyboard.js";
 /** Settings that only the function list depends on. */
 const LIST_SETTINGS = ["search", "in", "sort-flat", "sort-groups"];
 
+/** @param {string} key */
+function affectsList(key) {
+  return LIST_SETTINGS.includes(key) || !/^(view|at|zoom|up|down|least|fit|sort-.*)$/.test(key);
+}
+
 /**
  * @template {{ fn: import("./columns.js").Named }} Selection
  * @param {Application<Selection>} app
@@ -52,14 +57,18 @@ export function start(app) {
   listenToKeys(app, shown);
   watch(() => {
     const selection = app.select();
-    const everything = settingsKey(() => true);
+
     const beyondList = settingsKey((key) => !LIST_SETTINGS.includes(key) || !!(shown().searches && key === "search"));
+    side.hidden = !!setting("wide");
     if (search.value !== setting("search")) search.value = setting("search");
     tools.update(beyondList, () => [eventMenu(app.data), ...app.controls(), toggle("short", "Short templates")]);
     grouper.update(setting("group"), () => [groupMenu()]);
     status.update(beyondList, () => [...app.status(selection), ...notices(app.data)]);
-    nav.update(everything, () => navigation(app, selection, shown()));
-    list.update(everything + innerHeight, () => app.list(selection));
+    nav.update(
+      settingsKey(() => true),
+      () => navigation(app, selection, shown()),
+    );
+    list.update(settingsKey(affectsList) + innerHeight, () => app.list(selection));
     const size = { width: view.element.offsetWidth, height: view.element.offsetHeight };
     view.update(beyondList + JSON.stringify(size), () => shown().draw(selection, size));
   });
@@ -77,6 +86,7 @@ function header(title, tools) {
     button("forward", "Forward", "→", { click: () => history.forward() }),
     html("h1", { title }, title),
     tools,
+    button("hide-list", "Hide or show the function list", "◧", { click: switchList }),
     button("theme", "Light or dark", "◐", { click: switchTheme }),
     button("show-keys", "Keyboard shortcuts", "?", { popovertarget: "keys" }),
   );

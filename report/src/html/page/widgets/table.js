@@ -24,7 +24,7 @@ import { adjust, setting } from "../core/state.js";
  * @property {(Column<Row> | false | undefined)[]} columns
  * @property {string} [sort] The key of the column that it starts sorted by. Without one, rows keep their order.
  * @property {(row: Row, event: MouseEvent | KeyboardEvent) => void} [open]
- * @property {Row} [current] It is marked and brought into view.
+ * @property {Row} [current] It is marked and, in a table that does not sort, brought into view.
  * @property {(row: Row) => string} [rowClass]
  * @property {string} [subject] The table keeps its place for as long as this stays the same.
  * @property {string} [empty]
@@ -110,8 +110,7 @@ class TableView {
   restore() {
     this.element.scrollTop = this.place.top;
     const current = this.spec.current === undefined ? -1 : this.rows.indexOf(this.spec.current);
-    const keepsTop = this.isNew && this.spec.sort;
-    if (current >= 0 && !keepsTop && current !== this.place.cursor) {
+    if (current >= 0 && !this.spec.sort && (this.isNew || current !== this.place.cursor)) {
       this.place.cursor = current;
       const above = current * ROW_HEIGHT - this.element.scrollTop;
       const hidden = above < 0 || above > this.element.clientHeight - 2 * ROW_HEIGHT;

@@ -1,3 +1,4 @@
+// build: g++ -g -O1 -fno-omit-frame-pointer
 // A small program with something for every view: phases, shared callees, recursion, a cycle and awkward names.
 #include <algorithm>
 #include <cstdio>
