@@ -1,79 +1,94 @@
-//! The handles through which the owner of a run reaches it.
+//! The collectors of a process tree, and what they share.
 
-use crate::{Options, Output, Status};
+use crate::collector::Collector;
+use crate::columns::{Columns, INSTRUCTIONS};
+use crate::patterns::Patterns;
+use crate::{Options, Output, Process};
 use callgraph::profile::Event;
-use events::{Failure, Observer, Pid};
+use events::{Observer, Pid};
 use loader::Library;
+use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
+use std::rc::{Rc, Weak};
+
+pub struct Shared {
+    pub options: Options,
+    pub columns: Columns,
+    pub patterns: Patterns,
+    pub library: Library,
+    pub output: RefCell<Box<dyn Output>>,
+    /// The sum of all parts.
+    pub totals: RefCell<Vec<u64>>,
+    /// Executed by all processes.
+    pub instructions: Cell<u64>,
+    /// The processes that have not finished.
+    pub live: RefCell<Vec<(Pid, Weak<RefCell<Collector>>)>>,
+}
 
 /// The collectors of one process tree. Clones share them.
 #[derive(Clone)]
-pub struct Run;
+pub struct Run(Rc<Shared>);
 
 impl Run {
     /// A run with no process yet.
-    pub fn new(_options: Options, _library: Library, _output: Box<dyn Output>) -> Self {
-        Self
+    pub fn new(options: Options, library: Library, output: Box<dyn Output>) -> Self {
+        let (columns, patterns) = (Columns::new(&options), Patterns::new(&options));
+        let (totals, output) = (RefCell::new(vec![0; columns.count()]), RefCell::new(output));
+        let (instructions, live) = Default::default();
+        Self(Rc::new(Shared { options, columns, patterns, library, output, totals, instructions, live }))
     }
 
     /// The observer of the first process.
-    pub fn observe(&self, _pid: Pid, _command: &[OsString]) -> Box<dyn Observer> {
-        todo!()
+    pub fn observe(&self, pid: Pid, command: &[OsString]) -> Box<dyn Observer> {
+        Box::new(Process::enrol(Collector::new(self.0.clone(), pid, command)))
     }
 
     /// What is counted, in the order of every list of costs.
     pub fn events(&self) -> Vec<Event> {
-        todo!()
+        self.0.columns.events.clone()
     }
 
     /// The sum of all parts so far, of all processes.
     pub fn totals(&self) -> Vec<u64> {
-        todo!()
+        self.0.totals.borrow().clone()
     }
 
     /// Instructions executed so far by all processes, whether collected or not.
     pub fn instructions(&self) -> u64 {
-        todo!()
+        self.0.instructions.get()
     }
 
     /// The processes that have not finished, oldest first.
     pub fn processes(&self) -> Vec<Process> {
-        todo!()
+        self.0
+            .live
+            .borrow()
+            .iter()
+            .filter_map(|(pid, collector)| Some(Process::new(*pid, collector.upgrade()?)))
+            .collect()
     }
 
     /// Sentences for the end of the run: patterns that never matched, and why nothing was collected.
     pub fn warnings(&self) -> Vec<String> {
-        todo!()
+        let mut warnings = self.0.patterns.warnings(&self.0.library);
+        if self.0.totals.borrow()[INSTRUCTIONS] == 0 {
+            let (executed, reason) = (self.instructions(), reason_for_nothing(&self.0.options));
+            warnings.push(format!("NOTHING WAS COLLECTED, though {executed} instructions ran: {reason}."));
+        }
+        warnings
     }
 }
 
-/// One process of a run. Its methods must not be called from within its observer's.
-#[derive(Clone)]
-pub struct Process;
-
-impl Process {
-    /// Its id.
-    pub fn pid(&self) -> Pid {
-        todo!()
-    }
-
-    /// Its state as of the records consumed so far.
-    pub fn status(&self) -> Status {
-        todo!()
-    }
-
-    /// Ends the current part, with an optional label.
-    pub fn dump(&self, _label: Option<&str>) -> Result<(), Failure> {
-        todo!()
-    }
-
-    /// Clears the costs of the current part.
-    pub fn zero(&self) {
-        todo!()
-    }
-
-    /// Starts or stops all simulation.
-    pub fn set_instrumenting(&self, _on: bool) -> Result<(), Failure> {
-        todo!()
+fn reason_for_nothing(options: &Options) -> &'static str {
+    if !options.instr_atstart {
+        "instrumentation starts off, and the program must turn it on with a client request"
+    } else if !options.collect_in.is_empty() {
+        "no function that --collect-in names was running while collection was on"
+    } else if !options.toggle_collect.is_empty() {
+        "no function that --toggle-collect names was entered"
+    } else if !options.collect_atstart {
+        "collection starts off; turn it on with --toggle-collect or a client request"
+    } else {
+        "the program was not observed, or its costs were zeroed"
     }
 }

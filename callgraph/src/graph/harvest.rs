@@ -1,0 +1,138 @@
+//! Taking the costs of calls, stacks and intervals out of a graph.
+
+use super::Graph;
+use crate::arcs::Arcs;
+use crate::build::{Harvest, HarvestedCall};
+use crate::context::Contexts;
+use crate::meter::Node;
+use crate::rows::{MINUS_ONE, add_times, trimmed};
+use crate::strand::Strand;
+use crate::{Partition, Payer, Symbols};
+use std::collections::BTreeMap;
+
+impl Graph {
+    /// Ends an interval of the timeline, when the process has executed `end` instructions.
+    pub fn end_interval(&mut self, end: u64) {
+        self.end_interval_in(end, None);
+    }
+
+    fn end_interval_in(&mut self, end: u64, only: Option<Partition>) {
+        self.read_meter();
+        if let Some(intervals) = self.meter.as_mut().and_then(|meter| meter.intervals.as_mut()) {
+            intervals.end(end, &self.contexts, |partition| only.is_none_or(|only| only == partition));
+        }
+    }
+
+    /// Takes the costs of one partition, or of all, when the process has executed `now` instructions. Open calls
+    /// give their cost so far. The count of a call that has no cost yet stays for the next harvest.
+    pub fn harvest(&mut self, only: Option<Partition>, now: u64) -> BTreeMap<Partition, Harvest> {
+        let mut harvests = BTreeMap::new();
+        self.end_interval_in(now, only);
+        self.save_totals();
+        self.for_each_strand(|arcs, _, strand| add_open_calls(arcs, strand, 1));
+        self.harvest_calls(only, &mut harvests);
+        self.harvest_meter(only, &mut harvests);
+        self.for_each_strand(|arcs, contexts, strand| {
+            add_open_calls(arcs, strand, MINUS_ONE);
+            if strand.frames.first().is_some_and(|root| is_chosen(contexts, root.payer, only)) {
+                strand.levels.iter_mut().for_each(|level| level.since.clone_from(&level.totals));
+            }
+        });
+        harvests
+    }
+
+    /// Clears the costs and call counts of one partition, or of all.
+    pub fn zero(&mut self, only: Option<Partition>) {
+        self.harvest(only, 0);
+        for id in &self.arcs.live {
+            if is_chosen(&self.contexts, self.arcs.details[id.index()].caller, only) {
+                self.arcs.hot[id.index()].calls = 0;
+            }
+        }
+    }
+
+    /// The name of a payer other than [`Payer::NOBODY`]: that of its function, then its depth and its callers.
+    pub fn name_of(&self, symbols: &mut impl Symbols, payer: Payer) -> String {
+        let context = self.contexts.get(payer);
+        let mut name = symbols.name(context.function).to_owned();
+        if context.level > 0 {
+            name += &format!("'{}", u32::from(context.level) + 1);
+        }
+        for &caller in context.callers.iter().take(symbols.callers_shown(context.function).into()) {
+            name.push('\'');
+            name += symbols.name(caller);
+        }
+        name
+    }
+
+    pub(crate) fn contexts(&self) -> &Contexts {
+        &self.contexts
+    }
+
+    pub(crate) fn events(&self) -> usize {
+        self.settings.events
+    }
+
+    pub(crate) fn stack_nodes(&self) -> &[Node] {
+        self.meter.as_ref().and_then(|meter| meter.stacks.as_ref()).map_or(&[], |stacks| &stacks.nodes)
+    }
+
+    fn for_each_strand(&mut self, mut visit: impl FnMut(&mut Arcs, &Contexts, &mut Strand)) {
+        let threads = self.waiting.values_mut().chain([&mut self.thread]).map(|thread| &mut thread.strand);
+        threads.chain(self.suspended.iter_mut()).for_each(|strand| visit(&mut self.arcs, &self.contexts, strand));
+    }
+
+    fn harvest_calls(&mut self, only: Option<Partition>, harvests: &mut BTreeMap<Partition, Harvest>) {
+        let Arcs { hot, details, costs, live, .. } = &mut self.arcs;
+        live.retain(|id| {
+            let (arc, details, row) = (&mut hot[id.index()], &mut details[id.index()], costs.row_mut(id.index()));
+            if !is_chosen(&self.contexts, details.caller, only) {
+                return true;
+            }
+            let costs = trimmed(row);
+            row.fill(0);
+            if details.hidden {
+                arc.calls = 0;
+            } else if !costs.is_empty() {
+                let (caller, site, count) = (details.caller, details.site, std::mem::take(&mut arc.calls));
+                let call = HarvestedCall { caller, site, callee: arc.callee, target: arc.target, count, costs };
+                harvests.entry(self.contexts.get(caller).partition).or_default().calls.push(call);
+            }
+            details.live = arc.calls > 0;
+            details.live
+        });
+    }
+
+    fn harvest_meter(&mut self, only: Option<Partition>, harvests: &mut BTreeMap<Partition, Harvest>) {
+        let Some(meter) = &mut self.meter else { return };
+        if let Some(stacks) = &mut meter.stacks {
+            stacks.costs.drain(|node, row| {
+                let payer = stacks.nodes[node].payer;
+                let chosen = is_chosen(&self.contexts, payer, only);
+                if chosen {
+                    let harvest = harvests.entry(self.contexts.get(payer).partition).or_default();
+                    harvest.stacks.push((node as u32, trimmed(row)));
+                }
+                chosen
+            });
+        }
+        if let Some(intervals) = &mut meter.intervals {
+            let chosen = intervals.finished.extract_if(.., |&partition, _| only.is_none_or(|only| only == partition));
+            chosen.for_each(|(partition, intervals)| harvests.entry(partition).or_default().intervals = intervals);
+        }
+    }
+}
+
+fn is_chosen(contexts: &Contexts, payer: Payer, only: Option<Partition>) -> bool {
+    only.is_none_or(|only| only == contexts.get(payer).partition)
+}
+
+/// Adds `times` the saved totals to the arc of each open call: 1 closes them, and -1 opens them again.
+pub(super) fn add_open_calls(arcs: &mut Arcs, strand: &Strand, times: u64) {
+    for (level, frames) in strand.frames_by_level() {
+        for frame in frames.iter().filter(|frame| frame.is_call()) {
+            add_times(arcs.costs.row_mut(frame.arc.index()), &level.totals, times.wrapping_mul(frame.calls()));
+            arcs.enliven(frame.arc);
+        }
+    }
+}

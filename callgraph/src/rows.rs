@@ -1,0 +1,76 @@
+//! Tables of counts.
+
+use crate::profile::Costs;
+
+/// No run counts more kinds of event. The first is always instructions.
+pub const MAX_EVENTS: usize = 40;
+
+/// Rows that each hold a count for every event, without an allocation for each row.
+#[derive(Clone, Debug)]
+pub struct Rows {
+    width: usize,
+    cells: Vec<u64>,
+}
+
+impl Rows {
+    /// No rows, of `width` events each.
+    pub fn new(width: usize) -> Self {
+        Self { width, cells: Vec::new() }
+    }
+
+    /// Appends a row of zeros.
+    #[inline]
+    pub fn push(&mut self) -> &mut [u64] {
+        let start = self.cells.len();
+        self.cells.resize(start + self.width, 0);
+        &mut self.cells[start..]
+    }
+
+    /// One row.
+    #[inline]
+    pub fn row(&self, index: usize) -> &[u64] {
+        &self.cells[index * self.width..][..self.width]
+    }
+
+    /// One row, to be changed.
+    #[inline]
+    pub fn row_mut(&mut self, index: usize) -> &mut [u64] {
+        self.known_row::<0>(index)
+    }
+
+    /// One row, where the width is known to be `WIDTH` unless that is 0.
+    #[inline(always)]
+    pub(crate) fn known_row<const WIDTH: usize>(&mut self, index: usize) -> &mut [u64] {
+        let width = if WIDTH == 0 { self.width } else { WIDTH };
+        &mut self.cells[index * width..index * width + width]
+    }
+
+    /// Removes all rows.
+    pub fn clear(&mut self) {
+        self.cells.clear();
+    }
+}
+
+/// Adds `times` the `amounts`, wrapping, so that `times` may stand for a negative number.
+#[inline(always)]
+pub(crate) fn add_times(sums: &mut [u64], amounts: &[u64], times: u64) {
+    for (sum, amount) in sums.iter_mut().zip(amounts) {
+        *sum = sum.wrapping_add(amount.wrapping_mul(times));
+    }
+}
+
+/// The `times` that subtracts once.
+pub(crate) const MINUS_ONE: u64 = u64::MAX;
+
+/// Counts without their trailing zeros.
+pub(crate) fn trimmed(row: &[u64]) -> Costs {
+    Costs::from_slice(&row[..row.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1)])
+}
+
+/// Adds to counts that may be shorter.
+pub(crate) fn add_costs(sums: &mut Costs, amounts: &[u64]) {
+    if sums.len() < amounts.len() {
+        sums.resize(amounts.len(), 0);
+    }
+    add_times(sums, amounts, 1);
+}

@@ -1,0 +1,267 @@
+//! Consuming the stream: batches, and the records that the inner loop declines.
+
+use super::Collector;
+use super::hot::{FixedCosts, Pause};
+use crate::Options;
+use crate::charges::{Charge, Charges};
+use crate::columns::{ColumnSet, INSTRUCTIONS, READS, WRITES};
+use crate::data::DataMisses;
+use crate::ledger::{Books, Ledger};
+use crate::tallies::Key;
+use crate::traces::{Flow, Kind, Record, Traces, Variable, exit_of, kind_of};
+use cachemodel::UseLevel;
+use callgraph::{Graph, Place};
+use events::{Failure, GuestAddr};
+use loader::AddressSpace;
+
+/// The models run over at most this many units before the call graph catches up.
+const BATCH_UNITS: usize = 8192;
+
+/// What is due after a number of instructions or blocks. It happens before the next instruction, whatever the traces.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadlines {
+    /// The number of executed instructions at which the timeline's interval ends.
+    sample: u64,
+    blocks_to_dump: u64,
+}
+
+impl Deadlines {
+    pub fn new(options: &Options) -> Self {
+        let or_never = |period: Option<std::num::NonZeroU64>| period.map_or(u64::MAX, u64::from);
+        Self { sample: or_never(options.timeline), blocks_to_dump: or_never(options.dump_every_bb) }
+    }
+
+    #[inline(always)]
+    pub fn pass_blocks(&mut self, blocks: u64) {
+        self.blocks_to_dump = self.blocks_to_dump.saturating_sub(blocks);
+    }
+}
+
+/// Where charges go.
+pub struct Account<'a> {
+    pub graph: &'a mut Graph,
+    pub ledger: &'a mut Ledger,
+    pub data: Option<&'a mut DataMisses>,
+    pub space: &'a AddressSpace,
+}
+
+impl Account<'_> {
+    /// Pays the charges of the record that ends at unit `end`, and returns the unit of the next.
+    #[inline(never)]
+    pub fn settle(&mut self, charges: &mut Charges, end: usize, traces: &Traces, exit: usize) -> usize {
+        let path = traces.path(exit);
+        while let Some(Charge { instruction, columns, data, .. }) = charges.pop_before(end) {
+            self.pay(path.place(path.last().min(instruction.into())), columns, data);
+        }
+        charges.next_unit()
+    }
+
+    /// Charges the running instruction for one of each of some events, if collection is on.
+    #[inline]
+    pub fn pay(&mut self, place: Place, columns: ColumnSet, touched: Option<GuestAddr>) {
+        if self.graph.is_collecting() {
+            columns.add(self.ledger.cost_at(self.graph.payer(), place), 1);
+            columns.add(self.graph.totals_mut(), 1);
+            if let (Some(data), Some(address)) = (&mut self.data, touched) {
+                data.charge(address, columns, self.graph.partition(), self.space);
+            }
+        }
+    }
+}
+
+impl Collector {
+    pub fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
+        self.traces.check()?;
+        let (stop, before) = (stop.min(units.len()), self.executed);
+        let result = if self.is_active() { self.consume_batches(units, stop) } else { self.count_only(units, stop) };
+        self.shared.instructions.update(|instructions| instructions + (self.executed - before));
+        result
+    }
+
+    /// Keeps the clock going while instrumentation is off.
+    fn count_only(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
+        let mut at = 0;
+        while at < stop {
+            let (skipped, instructions) = self.traces.skip_bare_records(&units[at..stop]);
+            (at, self.executed) = (at + skipped, self.executed + instructions);
+            if at < stop {
+                let record = self.traces.record(units, at)?;
+                let exit = self.traces.exit(record.exit());
+                self.executed += match (exit.flow == Flow::Repeat).then(|| self.traces.variable(record.exit())) {
+                    Some(Variable::Repeat(op)) => super::variable::rounds(op, &record)?.instructions(),
+                    _ => exit.retired.into(),
+                };
+                at = record.end;
+            }
+        }
+        Ok(at)
+    }
+
+    fn consume_batches(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
+        self.tallies.expect(stop);
+        let mut at = 0;
+        while at < stop {
+            self.arrive_at_record(units, at)?;
+            let (end, undecided) = self.simulate(units, at, stop)?;
+            at = self.attribute(units, at, end.clamp(at + 1, stop), stop)?;
+            self.thread.undecided_branch = undecided;
+        }
+        Ok(at)
+    }
+
+    /// Runs the models over a batch. Returns its end, and any indirect branch there whose target is unknown.
+    fn simulate(
+        &mut self,
+        units: &[u32],
+        at: usize,
+        stop: usize,
+    ) -> Result<(usize, Option<(GuestAddr, Place)>), Failure> {
+        self.charges.clear();
+        let tables = (&self.traces, &self.shared.columns);
+        let mut end = if self.memory.is_some() || self.branches.is_some() { stop.min(at + BATCH_UNITS) } else { stop };
+        if let Some(memory) = &mut self.memory {
+            if memory.needs_payers() {
+                memory.set_loader(self.graph.is_collecting().then(|| (self.graph.payer(), Place::default())));
+                end = at + 1;
+            }
+            end = memory.simulate(tables, units, at..end, &mut self.charges)?;
+        }
+        let Some(branches) = &mut self.branches else { return Ok((end, None)) };
+        let predicted = branches.predict(tables, units, at..end.min(stop), stop, &mut self.charges)?;
+        self.charges.merge();
+        let undecided = predicted.undecided.map(|exit| self.traces.path(exit));
+        Ok((predicted.end, undecided.map(|path| (path.address(path.last()), path.place(path.last())))))
+    }
+
+    /// Takes the records from unit `at` to `stop` through the call graph. Returns the unit after them.
+    fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize, known: usize) -> Result<usize, Failure> {
+        let mut last_tag = 0;
+        while at < stop {
+            self.arrive_at_record(units, at)?;
+            // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.
+            let room = usize::try_from(self.room() / self.traces.longest()).unwrap_or(usize::MAX);
+            let pause = match self.thread.watches_returns() || room == 0 {
+                true => Pause::Uncounted(at),
+                false => self.run_hot(units, at, stop.min(at.saturating_add(room)), known),
+            };
+            (at, last_tag) = match pause {
+                Pause::Finished { end, last_tag } => (end, last_tag),
+                Pause::Uncounted(start) | Pause::Unfollowed(start) => {
+                    let record = self.traces.record(units, start)?;
+                    if pause == Pause::Uncounted(start) {
+                        self.count(record)?;
+                    }
+                    self.follow(record)?;
+                    (record.end, record.tag)
+                }
+            };
+        }
+        self.book_evictions();
+        self.thread.reach(&self.traces.path(exit_of(last_tag)));
+        Ok(at)
+    }
+
+    /// How many instructions can run before something is due.
+    pub(super) fn room(&self) -> u64 {
+        self.deadlines.sample.saturating_sub(self.executed).min(self.deadlines.blocks_to_dump)
+    }
+
+    pub(super) fn meet_deadlines(&mut self) -> Result<(), Failure> {
+        let Options { timeline, dump_every_bb, .. } = *self.options();
+        if let Some(interval) = timeline.filter(|_| self.executed >= self.deadlines.sample) {
+            self.graph.end_interval(self.deadlines.sample);
+            self.deadlines.sample = (self.executed / interval + 1).saturating_mul(interval.get());
+        }
+        if let Some(period) = dump_every_bb.filter(|_| self.deadlines.blocks_to_dump == 0) {
+            self.deadlines.blocks_to_dump = period.get();
+            self.dump(&format!("--dump-every-bb={period}"), None)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn key(&self, exit: usize) -> Key {
+        Key { payer: self.graph.payer(), exit: exit as u32, collected: self.graph.is_collecting() }
+    }
+
+    pub(super) fn account(&mut self) -> Account<'_> {
+        Account {
+            graph: &mut self.graph,
+            ledger: &mut self.ledger,
+            data: self.data.as_mut(),
+            space: &self.catalog.space,
+        }
+    }
+
+    /// Counts a record, and readies its slot for the inner loop.
+    fn count(&mut self, record: Record) -> Result<(), Failure> {
+        let exit = record.exit();
+        if kind_of(record.tag) == Kind::Variable {
+            return self.count_variable(record);
+        }
+        if u64::from(self.traces.exit(exit).retired) > self.room() {
+            return self.count_stepwise(record);
+        }
+        if self.traces.layout().stack && self.jumps.is_none() {
+            self.traces.find_homes(exit, &mut self.catalog);
+        }
+        let key = self.key(exit);
+        let (slot, totals) = (self.tallies.claim(key, &self.traces), self.graph.totals_mut());
+        slot.count += 1;
+        self.executed += u64::from(slot.retired);
+        totals[INSTRUCTIONS] += u64::from(slot.retired) * u64::from(key.collected);
+        totals[READS] += u64::from(slot.reads);
+        totals[WRITES] += u64::from(slot.writes);
+        if let Some(fixed_costs) = &mut self.fixed_costs {
+            fixed_costs.resize(self.traces.exit_count(), FixedCosts::default());
+            fixed_costs[exit] = FixedCosts::of(&self.traces.path(exit));
+            self.deadlines.pass_blocks(fixed_costs[exit].blocks.into());
+            if key.collected {
+                fixed_costs[exit].add_to(totals, &self.shared.columns);
+            }
+        }
+        let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
+        Account { graph: &mut self.graph, ledger, data, space }.settle(
+            &mut self.charges,
+            record.end,
+            &self.traces,
+            exit,
+        );
+        Ok(())
+    }
+
+    /// Counts a record in which something falls due, one instruction at a time.
+    fn count_stepwise(&mut self, record: Record) -> Result<(), Failure> {
+        let charges: Vec<_> = std::iter::from_fn(|| self.charges.pop_before(record.end)).collect();
+        for index in 0..self.traces.exit(record.exit()).retired.into() {
+            self.meet_deadlines()?;
+            let (path, payer) = (self.traces.path(record.exit()), self.graph.payer());
+            let (place, blocks) = (path.place(index), u64::from(path.ends_block(index)));
+            if self.graph.is_collecting() {
+                let columns = &self.shared.columns;
+                path.steps[index].add_fixed_costs(columns, self.ledger.cost_at(payer, place), 1);
+                path.steps[index].add_fixed_costs(columns, self.graph.totals_mut(), 1);
+                self.jumps.iter_mut().for_each(|jumps| jumps.add_step(payer, &path, index, 1));
+            }
+            for charge in charges.iter().filter(|charge| usize::from(charge.instruction) == index) {
+                self.account().pay(place, charge.columns, charge.data);
+            }
+            self.executed += 1;
+            self.parts.blocks += blocks;
+            self.deadlines.pass_blocks(blocks);
+        }
+        Ok(())
+    }
+
+    /// Charges the use of evicted lines to those who loaded them. No call includes it, since that may have ended.
+    pub(super) fn book_evictions(&mut self) {
+        for eviction in self.memory.iter_mut().flat_map(|memory| memory.evictions.drain(..)) {
+            let first = if eviction.level == UseLevel::First { 0 } else { 2 };
+            let row = self.ledger.cost_at(eviction.owner.payer, eviction.owner.place);
+            let columns = &self.shared.columns.line_use[first..];
+            for (column, amount) in columns.iter().zip([eviction.access_cost, eviction.spatial_loss]) {
+                column.add(row, amount);
+                column.add(&mut self.parts.outside_calls, amount);
+            }
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! How often each payer has taken each exit.
+//!
+//! An exit is nearly always taken by the same few payers, so each has a slot of its own, found with no search. What
+//! a slot held for another payer goes to a hash table.
+
+use crate::columns::{Columns, Side};
+use crate::ledger::{Books, Jumps};
+use crate::traces::{Path, Traces};
+use callgraph::{ArcId, Payer};
+use rustc_hash::FxHashMap;
+
+/// A record has at least one unit, so no count overflows if all are spilled after this many.
+const UNITS_BETWEEN_SPILLS: usize = 1 << 31;
+
+/// All that the inner loop needs to know about an exit.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(16))]
+pub struct Slot {
+    pub payer: Payer,
+    pub count: u32,
+    /// The call that the exit last opened.
+    pub arc: ArcId,
+    pub retired: u16,
+    /// Zero unless data accesses are being collected.
+    pub reads: u8,
+    pub writes: u8,
+}
+
+const VACANT: Slot = Slot { payer: Payer::VACANT, count: 0, arc: ArcId::NONE, retired: 0, reads: 0, writes: 0 };
+
+/// The slots of every exit, for each [`Payer::way`].
+pub type Ways = [Vec<Slot>; Payer::WAYS];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Key {
+    pub payer: Payer,
+    pub exit: u32,
+    pub collected: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Tally {
+    pub key: Key,
+    pub count: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Tallies {
+    /// While collection is off, and while it is on.
+    banks: [Ways; 2],
+    /// The bank, way and exit of each slot in use.
+    occupied: Vec<(bool, u8, u32)>,
+    spilled: FxHashMap<Key, u64>,
+    units_since_spill: usize,
+}
+
+impl Tallies {
+    #[inline(always)]
+    pub fn ways(&mut self, collecting: bool) -> &mut Ways {
+        &mut self.banks[usize::from(collecting)]
+    }
+
+    /// The slot for `key`, which is taken from any other payer.
+    pub fn claim(&mut self, key: Key, traces: &Traces) -> &mut Slot {
+        let slots = &mut self.banks[usize::from(key.collected)][key.payer.way()];
+        if slots.len() <= key.exit as usize {
+            slots.resize(traces.exit_count(), VACANT);
+        }
+        let slot = &mut slots[key.exit as usize];
+        if slot.payer == Payer::VACANT {
+            self.occupied.push((key.collected, key.payer.way() as u8, key.exit));
+            let path = traces.path(key.exit as usize);
+            let counted = if key.collected && traces.layout().addresses { path.steps } else { &[] };
+            let count = |wanted| counted.iter().flat_map(|it| it.accesses()).filter(|it| it.0 == wanted).count() as u8;
+            *slot = Slot { retired: path.exit.retired, reads: count(Side::Read), writes: count(Side::Write), ..VACANT };
+        } else if slot.payer != key.payer {
+            *self.spilled.entry(Key { payer: slot.payer, ..key }).or_default() += u64::from(slot.count);
+            (slot.count, slot.arc) = (0, ArcId::NONE);
+        }
+        slot.payer = key.payer;
+        slot
+    }
+
+    /// Remembers the arc that an exit has opened, if the payer still has the slot.
+    pub fn link(&mut self, key: Key, arc: ArcId) {
+        let slot = self.ways(key.collected)[key.payer.way()].get_mut(key.exit as usize);
+        slot.into_iter().filter(|slot| slot.payer == key.payer).for_each(|slot| slot.arc = arc);
+    }
+
+    /// Makes sure that the records in so many units can be counted.
+    pub fn expect(&mut self, units: usize) {
+        self.units_since_spill += units;
+        if self.units_since_spill > UNITS_BETWEEN_SPILLS {
+            self.units_since_spill = units;
+            self.spilled = self.drain(|_| true).into_iter().fold(FxHashMap::default(), |mut spilled, tally| {
+                *spilled.entry(tally.key).or_default() += tally.count;
+                spilled
+            });
+        }
+    }
+
+    /// Takes the tallies of the chosen payers, and frees their slots. A key may come twice.
+    pub fn drain(&mut self, chosen: impl Fn(Payer) -> bool) -> Vec<Tally> {
+        let spilled = self.spilled.extract_if(|key, _| chosen(key.payer));
+        let mut tallies: Vec<_> = spilled.map(|(key, count)| Tally { key, count }).collect();
+        self.spilled.shrink_to(2 * tallies.len());
+        self.occupied.retain(|&(collected, way, exit)| {
+            let slot = &mut self.banks[usize::from(collected)][usize::from(way)][exit as usize];
+            let stays = !chosen(slot.payer);
+            if !stays {
+                let Slot { payer, count, .. } = std::mem::replace(slot, VACANT);
+                tallies.push(Tally { key: Key { payer, exit, collected }, count: count.into() });
+            }
+            stays
+        });
+        tallies
+    }
+}
+
+/// Books the cost of each instruction that collected tallies stand for, and their jumps if those are wanted.
+pub fn expand(
+    tallies: &mut [Tally],
+    traces: &Traces,
+    columns: &Columns,
+    books: &mut impl Books,
+    mut jumps: Option<&mut Jumps>,
+) {
+    tallies.sort_unstable_by_key(|tally| (tally.key.payer, tally.key.exit));
+    let path = |tally: &Tally| traces.path(tally.key.exit as usize);
+    let trace = |tally: &Tally| (tally.key.payer, traces.exit(tally.key.exit as usize).trace);
+    let mut leaving = Vec::new();
+    for group in tallies.chunk_by(|a, b| trace(a) == trace(b)) {
+        let payer = group[0].key.payer;
+        let longest: Option<Path> = group.iter().map(path).max_by_key(|path| path.steps.len());
+        let Some(longest) = longest else { continue };
+        leaving.clear();
+        leaving.resize(longest.steps.len(), 0);
+        group.iter().for_each(|tally| leaving[path(tally).last()] += tally.count);
+        let mut running: u64 = leaving.iter().sum();
+        for (index, step) in longest.steps.iter().enumerate() {
+            step.add_fixed_costs(columns, books.cost_at(payer, longest.place(index)), running);
+            running -= leaving[index];
+        }
+        if let Some(jumps) = &mut jumps {
+            for (tally, path) in group.iter().map(|tally| (tally, path(tally))) {
+                (0..path.steps.len()).for_each(|index| jumps.add_step(payer, &path, index, tally.count));
+            }
+        }
+    }
+}
