@@ -36,6 +36,12 @@ RGRIND_INLINE uint64_t rgrind_request_(uint64_t code, const void *argument, uint
 /* Whether the program runs under rgrind or Valgrind. */
 RGRIND_INLINE int rgrind_is_running(void) { return rgrind_request_(0x1001, 0, 0) != 0; }
 
+#define RGRIND_NO_COUNT (~(uint64_t)0)
+
+/* How much of an event, such as "Ir" or "D1mr", this process has collected so far. Dumps and zeroing do not change it.
+ * It is RGRIND_NO_COUNT outside rgrind, and for an event that the run does not count. */
+RGRIND_INLINE uint64_t rgrind_count(const char *event) { return rgrind_request_(0x52470000, event, RGRIND_NO_COUNT); }
+
 /* Writes the costs so far as a part of the profile, and starts again from zero. */
 RGRIND_INLINE void rgrind_dump(void) { rgrind_request_(0x43540000, 0, 0); }
 

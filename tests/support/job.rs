@@ -13,6 +13,11 @@ use tempfile::TempDir;
 /// The binary under test.
 pub const RGRIND: &str = env!("CARGO_BIN_EXE_rgrind");
 
+/// The Valgrind that `VALGRIND` names, or else the system's.
+pub fn valgrind() -> OsString {
+    std::env::var_os("VALGRIND").unwrap_or("valgrind".into())
+}
+
 /// A command with a fixed environment and a working folder of its own.
 pub struct Job {
     command: Vec<OsString>,
@@ -87,10 +92,9 @@ impl Job {
         self.profile(RGRIND, options)
     }
 
-    /// Runs under the Valgrind that `VALGRIND` names, or else the system's.
     #[track_caller]
     pub fn valgrind(&self, options: &[&str]) -> Profiled {
-        self.profile(std::env::var_os("VALGRIND").unwrap_or("valgrind".into()), options)
+        self.profile(valgrind(), options)
     }
 
     #[track_caller]

@@ -19,5 +19,5 @@ mod process;
 pub use cases::{each, each_guest, table};
 pub use costs::{Costs, Counts};
 pub use guest::{build, build_with, guest, guest_with, source};
-pub use job::{Job, Profiled, RGRIND, Started};
+pub use job::{Job, Profiled, RGRIND, Started, valgrind};
 pub use process::{Outcome, PATIENCE, Process, is_alive, wait_until};
