@@ -15,7 +15,6 @@ pub mod import;
 mod load;
 mod metric;
 pub mod names;
-mod pattern;
 mod select;
 pub mod view;
 

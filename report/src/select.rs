@@ -1,7 +1,7 @@
 //! Chooses functions, files and objects by what a user typed.
 
 use crate::names::split_context;
-use crate::pattern::Pattern;
+use callgraph::Pattern;
 
 /// A pattern as the profiler's options take it, which here also sees through contexts and folders.
 pub struct Selector(Pattern);

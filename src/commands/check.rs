@@ -1,6 +1,7 @@
 //! `rgrind check`: run the benchmarks of `rgrind.toml` against their baselines.
 
 use super::answer::{ERROR, REGRESSION, conclude, print, text_format, warn};
+use super::interrupt;
 use clap::{ColorChoice, ValueEnum};
 use report::check::{Outcome, Results, Runner, Shard, Status, Suite};
 use report::{Error, Format};
@@ -99,14 +100,15 @@ impl Args {
             jobs: self.jobs.or(thread::available_parallelism().ok()).unwrap_or(NonZero::<usize>::MIN),
             updates: self.update,
             keep: self.keep_profiles.clone(),
+            is_cancelled: interrupt::is_pending,
         };
         let shows_progress = io::stderr().is_terminal() && suite.benchmarks.len() > 1;
         let progress = |outcome: &Outcome| {
-            if shows_progress {
+            if shows_progress && !interrupt::is_pending() {
                 let _ = writeln!(io::stderr(), "{:>9}  {}", outcome.status.word(), outcome.name);
             }
         };
-        Ok(Results::new(runner.run(&suite, progress), self.shard))
+        Ok(Results::new(interrupt::deferred(|| runner.run(&suite, progress)), self.shard))
     }
 
     fn write(&self, out: &mut dyn Write, results: &Results, kind: Kind) -> io::Result<()> {

@@ -6,6 +6,7 @@ mod control;
 mod diff;
 mod export;
 mod import;
+mod interrupt;
 mod page;
 mod report;
 mod save;

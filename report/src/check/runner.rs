@@ -31,6 +31,8 @@ pub struct Runner {
     pub updates: bool,
     /// A folder in which to leave each benchmark's profile.
     pub keep: Option<PathBuf>,
+    /// Asked now and then. Once it says yes, every benchmark that has not finished ends as an error.
+    pub is_cancelled: fn() -> bool,
 }
 
 impl Runner {
@@ -70,7 +72,7 @@ impl Runner {
         let mut stderr = tempfile::tempfile().map_err(scratch_error)?;
         let mut command = self.command(benchmark, &std::path::absolute(scratch.path()).map_err(scratch_error)?)?;
         command.stderr(stderr.try_clone().map_err(scratch_error)?);
-        let run = execute(command, benchmark).and_then(|()| read_profiles(scratch.path(), benchmark));
+        let run = self.execute(command, benchmark).and_then(|()| read_profiles(scratch.path(), benchmark));
         let run = run.inspect_err(|_| *output = tail(&mut stderr).unwrap_or_default())?;
         if let Some(folder) = &self.keep {
             let path = baseline::file_for(folder, &benchmark.name, ".callgrind");
@@ -101,39 +103,37 @@ impl Runner {
         command.args(&benchmark.options).arg(out_file_option(scratch)).arg("--").args(&benchmark.command);
         Ok(command)
     }
+
+    fn execute(&self, mut command: Command, benchmark: &Benchmark) -> Result<(), Error> {
+        let status = (!(self.is_cancelled)()).then(|| self.wait(command.spawn()?, benchmark.timeout)).transpose();
+        let status = status.map_err(|error| Error::Refused(format!("cannot run the profiler: {error}")))?.flatten();
+        let (program, expected, seconds) = (&benchmark.command[0], benchmark.exit_code, benchmark.timeout.as_secs());
+        Err(Error::Refused(match status.map(|status| status.code().ok_or(status.signal().unwrap_or_default())) {
+            _ if (self.is_cancelled)() => "the check was interrupted".into(),
+            Some(Ok(code)) if code == i32::from(expected) => return Ok(()),
+            Some(Ok(code)) => format!("`{program}` exited with status {code}, not {expected}"),
+            Some(Err(signal)) => format!("`{program}` crashed: it was killed by signal {signal}"),
+            None => format!("`{program}` was stopped after {seconds} s; raise `timeout` if it needs longer"),
+        }))
+    }
+
+    /// The status of `child`, or `None` if it had to be killed. The processes that it traces die with it.
+    fn wait(&self, mut child: Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+        let start = Instant::now();
+        while start.elapsed() < timeout && !(self.is_cancelled)() {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Some(status));
+            }
+            thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_NAP));
+        }
+        child.kill()?;
+        child.wait().map(|_| None)
+    }
 }
 
 fn out_file_option(folder: &Path) -> OsString {
     let pieces: Vec<_> = folder.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
     OsString::from_vec([b"--callgrind-out-file=", &*pieces.join(&b"%%"[..]), b"/callgrind.out.%p"].concat())
-}
-
-fn execute(mut command: Command, benchmark: &Benchmark) -> Result<(), Error> {
-    let status = command.spawn().and_then(|child| wait(child, benchmark.timeout));
-    let status = status.map_err(|error| Error::Refused(format!("cannot run the profiler: {error}")))?;
-    let (program, expected) = (&benchmark.command[0], benchmark.exit_code);
-    Err(Error::Refused(match status.map(|status| status.code().ok_or(status.signal().unwrap_or_default())) {
-        Some(Ok(code)) if code == i32::from(expected) => return Ok(()),
-        Some(Ok(code)) => format!("`{program}` exited with status {code}, not {expected}"),
-        Some(Err(signal)) => format!("`{program}` crashed: it was killed by signal {signal}"),
-        None => format!(
-            "`{program}` was stopped after {} s; raise `timeout` if it needs longer",
-            benchmark.timeout.as_secs()
-        ),
-    }))
-}
-
-/// The status of `child`, or `None` if it had to be killed. The processes that it traces die with it.
-fn wait(mut child: Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
-    let start = Instant::now();
-    while start.elapsed() < timeout {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
-        }
-        thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_NAP));
-    }
-    child.kill()?;
-    child.wait().map(|_| None)
 }
 
 fn read_profiles(folder: &Path, benchmark: &Benchmark) -> Result<Run, Error> {
