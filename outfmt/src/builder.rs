@@ -1,7 +1,7 @@
 //! Builds a profile from records that may repeat, in memory that follows the number of distinct ones.
 
 use callgraph::profile::{Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Position, Profile};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Adds `costs` to `sum`, which grows as needed. A count stops at the largest number.
 #[inline]
@@ -17,8 +17,9 @@ pub fn add_costs(sum: &mut Costs, costs: &[u64]) {
 /// The sum of all self costs, with a count for every event.
 pub fn totals(profile: &Profile) -> Costs {
     let mut sum = Costs::from_elem(0, profile.events.len());
+    let counts = sum.as_mut_slice();
     for line in profile.functions.iter().flat_map(|function| &function.lines) {
-        add_costs(&mut sum, &line.costs);
+        counts.iter_mut().zip(&line.costs).for_each(|(sum, cost)| *sum = sum.saturating_add(*cost));
     }
     sum
 }
@@ -26,16 +27,21 @@ pub fn totals(profile: &Profile) -> Costs {
 /// A profile under construction. Records at the same place are summed.
 #[derive(Debug, Default)]
 pub struct Builder {
-    /// The profile so far. Add functions through [`Builder::function`] only.
+    /// The profile so far, short of its latest lines. Add functions through [`Builder::function`] only.
     pub profile: Profile,
     indices: FxHashMap<[Name; 3], FunctionIndex>,
+    /// A function's lines mostly come together, so they gather here and then take exactly the room that they need.
+    latest: Vec<CostLine>,
+    latest_function: Option<FunctionIndex>,
+    /// The functions whose lines did not come together.
+    scattered: FxHashSet<FunctionIndex>,
 }
 
 impl Builder {
     /// Goes on from `profile`.
     pub fn new(profile: Profile) -> Self {
         let keys = profile.functions.iter().map(|function| [function.object, function.file, function.name]);
-        Self { indices: keys.zip((0..).map(FunctionIndex)).collect(), profile }
+        Self { indices: keys.zip((0..).map(FunctionIndex)).collect(), profile, ..Self::default() }
     }
 
     /// The function with this identity, which is added if new.
@@ -50,7 +56,24 @@ impl Builder {
     /// Adds self cost to `function`.
     #[inline]
     pub fn add_line(&mut self, function: FunctionIndex, line: CostLine) {
-        push(&mut self.profile.functions[function.0 as usize].lines, line);
+        if self.latest_function != Some(function) {
+            self.hand_over_latest();
+            self.latest_function = Some(function);
+        }
+        push(&mut self.latest, line);
+    }
+
+    fn hand_over_latest(&mut self) {
+        let Some(function) = self.latest_function else { return };
+        let lines = &mut self.profile.functions[function.0 as usize].lines;
+        if lines.is_empty() {
+            compact(&mut self.latest);
+            lines.reserve_exact(self.latest.len());
+            lines.append(&mut self.latest);
+        } else {
+            self.latest.drain(..).for_each(|line| push(lines, line));
+            self.scattered.insert(function);
+        }
     }
 
     /// Adds calls that `function` makes.
@@ -63,10 +86,11 @@ impl Builder {
         push(&mut self.profile.functions[function.0 as usize].jumps, jump);
     }
 
-    /// The profile, with each function's records distinct and in order of position.
+    /// The profile, in which the records that were added are distinct and in order of position.
     pub fn finish(mut self) -> Profile {
+        self.hand_over_latest();
+        self.scattered.iter().for_each(|function| compact(&mut self.profile.functions[function.0 as usize].lines));
         for function in &mut self.profile.functions {
-            compact(&mut function.lines);
             compact(&mut function.calls);
             compact(&mut function.jumps);
         }

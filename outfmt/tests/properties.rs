@@ -88,9 +88,19 @@ fn a_file_cut_anywhere_is_an_error_or_has_its_whole_total() {
     }
 }
 
+/// The same file, in a form that keeps the reader off its fast path.
+fn indented(bytes: &[u8]) -> Vec<u8> {
+    bytes.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\n "[..])
+}
+
+/// The parts, or else the error without its line, which the last line's indentation can move.
+fn outcome(bytes: &[u8]) -> Result<Vec<Profile>, String> {
+    read(bytes).map_err(|error| error.to_string().split_once(": ").unwrap().1.into())
+}
+
 /// Set `FUZZ_ROUNDS` for a longer search.
 #[test]
-fn whatever_the_reader_accepts_can_be_merged_and_written() {
+fn a_damaged_file_reads_alike_on_both_paths_and_can_be_merged_and_written() {
     const PIECES: [&[u8]; 12] = [
         b"\n",
         b" ",
@@ -118,6 +128,7 @@ fn whatever_the_reader_accepts_can_be_merged_and_written() {
             let end = bytes.len().min(at + random.usize(..4) * random.usize(..8));
             bytes.splice(at..end, random.choice(PIECES).unwrap().iter().copied());
         }
+        assert_eq!(outcome(&bytes), outcome(&indented(&bytes)), "seed {seed}");
         let Ok(parts) = read(&bytes) else { continue };
         accepted += 1;
         let mut merger = Merger::default();

@@ -4,6 +4,8 @@ use super::error::{Problem, excerpt};
 use super::fields::{Counts, Fields};
 use super::header::{Columns, Dialect, Heading, MAX_EVENTS};
 use super::ids::{Meaning, NameSpaces};
+use super::lines::Lines;
+use super::plain::plain_line;
 use crate::builder::Builder;
 use callgraph::profile::{Call, CostLine, Costs, FunctionIndex, Jump, Name, Position};
 
@@ -69,31 +71,61 @@ impl Body {
     }
 
     /// Takes in a line of positions and counts.
-    #[inline]
     pub fn cost_line(&mut self, line: &[u8]) -> Result<(), Problem> {
         let mut fields = Fields::new(line);
         self.base = self.positions(&mut fields)?;
-        let site = position(self.base, self.file)?;
-        let current = self.current_function();
-        let counts = fields.counts(&mut self.counts[..self.sums.len()], self.negatives.as_mut())?;
-        match self.pending.take() {
-            Some(Pending::Call { callee, target, count }) => {
-                self.builder.add_call(current, Call { site, callee, target, count, costs: Costs::from_slice(counts) });
-                return Ok(());
-            }
-            Some(Pending::Jump { function, target, taken, executed }) => {
-                self.builder.add_jump(current, Jump { site, function, target, taken, executed });
-            }
-            None => {}
+        let counts = fields.counts(&mut self.counts[..self.sums.len()], self.negatives.as_mut())?.len();
+        self.record(counts)
+    }
+
+    /// Takes in as many of the next lines as are plain cost lines.
+    pub fn plain_lines(&mut self, lines: &mut Lines) -> Result<(), Problem> {
+        while let Some(line) =
+            plain_line(lines.buffered(), self.columns, self.base, &mut self.counts[..self.sums.len()])
+        {
+            lines.skip(line.length);
+            self.base = line.positions;
+            self.record(line.counts)?;
         }
+        Ok(())
+    }
+
+    /// Records the line just read, which had this many counts.
+    #[inline(always)]
+    fn record(&mut self, counts: usize) -> Result<(), Problem> {
+        let (site, current) = (position(self.base, self.file)?, self.current_function());
+        if self.pending.is_some() && self.complete(current, site, counts) {
+            return Ok(());
+        }
+        let counts = &self.counts[..counts];
         for (sum, &count) in self.sums.iter_mut().zip(counts) {
             let Some(new_sum) = sum.checked_add(count) else { return Err(Problem::Overflow) };
             *sum = new_sum;
         }
-        if !counts.is_empty() {
-            self.builder.add_line(current, CostLine { position: site, costs: Costs::from_slice(counts) });
-        }
+        let costs = match *counts {
+            [] => return Ok(()),
+            [only] => Costs::from_buf_and_len([only, 0], 1),
+            _ => Costs::from_slice(counts),
+        };
+        self.builder.add_line(current, CostLine { position: site, costs });
         Ok(())
+    }
+
+    /// Completes the pending call or jump, and returns whether that has used up the line's counts.
+    #[inline(never)]
+    fn complete(&mut self, current: FunctionIndex, site: Position, counts: usize) -> bool {
+        match self.pending.take() {
+            Some(Pending::Call { callee, target, count }) => {
+                let costs = Costs::from_slice(&self.counts[..counts]);
+                self.builder.add_call(current, Call { site, callee, target, count, costs });
+                true
+            }
+            Some(Pending::Jump { function, target, taken, executed }) => {
+                self.builder.add_jump(current, Jump { site, function, target, taken, executed });
+                false
+            }
+            None => false,
+        }
     }
 
     /// Takes in a `key=value` line.
@@ -185,10 +217,8 @@ impl Body {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn position([address, _, line]: [u64; 3], file: Name) -> Result<Position, Problem> {
-    match line.try_into() {
-        Ok(line) => Ok(Position { address, file, line }),
-        Err(_) => Err(Problem::expected("a line number of at most 32 bits", line.to_string().as_bytes())),
-    }
+    let Ok(line) = line.try_into() else { return Err(Problem::LineNumber(line)) };
+    Ok(Position { address, file, line })
 }

@@ -39,6 +39,8 @@ pub enum Problem {
     UnknownVersion(String),
     #[error("expected {expected}, found `{found}`")]
     Expected { expected: &'static str, found: String },
+    #[error("{0} is too large for a line number")]
+    LineNumber(u64),
     #[error("the count is negative; to compare profiles, give `rgrind diff` the two originals")]
     NegativeCount,
     #[error("there are more counts than the {0} that `events:` names")]

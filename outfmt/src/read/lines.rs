@@ -47,6 +47,19 @@ impl<'a> Lines<'a> {
         Ok(Some(self.buffer[self.previous_start..self.start].trim_ascii()))
     }
 
+    /// What has been read from the file but not returned. It may stop in the middle of a line.
+    #[inline]
+    pub fn buffered(&self) -> &[u8] {
+        &self.buffer[self.start..self.end]
+    }
+
+    /// Passes over the first line of [`Lines::buffered`], which takes `length` bytes.
+    #[inline]
+    pub fn skip(&mut self, length: usize) {
+        self.start += length;
+        self.number += 1;
+    }
+
     /// Makes [`Lines::next`] return its last line again.
     pub fn put_back(&mut self) {
         self.start = self.previous_start;

@@ -8,6 +8,7 @@ mod header;
 mod ids;
 mod lines;
 mod part;
+mod plain;
 
 pub use error::ReadError;
 
@@ -47,7 +48,7 @@ impl<'a> Parts<'a> {
         let mut part = Part::new(&mut self.heading, &mut self.ids);
         while let Some(line) = self.lines.next()? {
             match part.line(line) {
-                Ok(Flow::Taken) => {}
+                Ok(Flow::Taken) => part.plain_lines(&mut self.lines)?,
                 Ok(Flow::NextPart) => {
                     let Some(profile) = part.finish(false, &mut self.warnings)? else { return Err(Problem::NoEvents) };
                     self.lines.put_back();

@@ -6,6 +6,7 @@ use super::extension::Extensions;
 use super::fields::Fields;
 use super::header::{Dialect, Heading, MAX_EVENTS};
 use super::ids::NameSpaces;
+use super::lines::Lines;
 use crate::extension::{FAMILY, PREFIX};
 use callgraph::profile::Profile;
 
@@ -70,6 +71,14 @@ impl<'a> Part<'a> {
             Some(_) => return self.keyed_line(line),
         }
         Ok(Flow::Taken)
+    }
+
+    /// Takes in as many of the next lines as the fast path can.
+    pub fn plain_lines(&mut self, lines: &mut Lines) -> Result<(), Problem> {
+        match &mut self.body {
+            Some(body) if !self.is_closed && !self.ends_in_summary => body.plain_lines(lines),
+            _ => Ok(()),
+        }
     }
 
     fn comment(&mut self, line: &[u8]) -> Result<(), Problem> {
