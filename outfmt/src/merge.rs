@@ -38,7 +38,7 @@ impl Merger {
 
     /// The sum, unless nothing was added.
     pub fn finish(self) -> Option<Profile> {
-        self.first.or(self.sum.map(|sum| sum.builder.finish()))
+        self.first.or(self.sum.map(Sum::finish))
     }
 }
 
@@ -104,6 +104,12 @@ impl Sum {
             self.add_timeline(timeline, &to);
         }
         Ok(())
+    }
+
+    fn finish(self) -> Profile {
+        let mut profile = self.builder.finish();
+        profile.timeline.iter_mut().for_each(|timeline| timeline.samples.sort_by_key(|sample| sample.end));
+        profile
     }
 
     fn translate(&mut self, part: &Profile) -> Result<Translation, UnlikeEvents> {
@@ -174,7 +180,6 @@ impl Sum {
             function: to.function(function),
             costs: to.costs(costs),
         }));
-        samples.sort_by_key(|sample| sample.end);
     }
 }
 

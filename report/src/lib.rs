@@ -9,6 +9,7 @@ pub mod diff;
 mod document;
 mod error;
 pub mod export;
+mod files;
 pub mod graph;
 pub mod html;
 pub mod import;

@@ -1,5 +1,10 @@
 //! What the name of a function, file or object says.
 
+use std::iter::successors;
+
+/// More than a compiler ever piles up. It keeps the work on a huge name linear.
+const MOST_SUFFIXES: usize = 32;
+
 /// Suffixes that compilers give to copies and pieces of a function.
 const CLONE_WORDS: &[&str] = &[
     "isra",
@@ -74,10 +79,9 @@ pub fn class_of(name: &str) -> Option<&str> {
 
 /// A function's name without what changes from build to build: context, hashes and clone suffixes.
 pub fn stable_name(name: &str) -> String {
-    let mut name = split_context(name).0;
-    while let Some(shorter) = without_suffix(name).filter(|shorter| !shorter.is_empty()) {
-        name = shorter;
-    }
+    let ever_shorter =
+        successors(Some(split_context(name).0), |name| without_suffix(name).filter(|rest| !rest.is_empty()));
+    let name = ever_shorter.take(MOST_SUFFIXES).last().unwrap_or(name);
     // Rust's v0 mangling names a crate `core[8a1f0b3c92d7e645]`.
     let mut pieces = name.split('[');
     let mut stable = String::from(pieces.next().unwrap_or_default());

@@ -100,8 +100,8 @@ fn a_base_file_brings_its_parts_and_threads_once() {
     {
         assert_eq!(desk.json(&format!("rgrind report {arguments}"))["totals"]["Ir"], total, "{arguments}");
     }
-    desk.write("callgrind.out.7.5-01", part(6, 5, 1));
-    desk.sh("rgrind report callgrind.out.7").expect(0, &["Total Ir: 3,000", "another run"]);
+    desk.write("callgrind.out.7.5-01", part(6, 5, 1)).write("callgrind.out.7.2-01", part(7, 2, 1));
+    desk.sh("rgrind report callgrind.out.7").expect(0, &["Total Ir: 3,000", "2 file(s)", "another run"]);
     desk.sh("rgrind report callgrind.out.7-01").expect(0, &["Total Ir: 1,000", "wrote 2 or more parts"]);
     desk.write("callgrind.out.7.1-02", &SMALL[..20]);
     desk.sh("rgrind report callgrind.out.7").expect(2, &["callgrind.out.7.1-02: line 2"]);

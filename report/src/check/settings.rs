@@ -56,6 +56,7 @@ impl Source {
         let line = self.text.lines().nth(self.line_at(offset) - 1).unwrap_or_default();
         let hint = match line {
             _ if line.starts_with("<<<<<<<") => "; resolve this merge conflict",
+            _ if line.starts_with("```") => "; remove the Markdown fence",
             _ if line.contains(['“', '”', '‘', '’']) => "; use straight quotes (\")",
             _ if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) => "; the line holds a no-break or invisible space",
             _ if line.contains('%') && !line.contains("%\"") => "; a percentage needs quotes, as in \"1%\"",

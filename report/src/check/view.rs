@@ -107,6 +107,12 @@ impl Outcome {
         if !self.output.is_empty() {
             document.verbatim(&self.output);
         }
+        if self.status == Status::Regressed && self.functions.is_empty() {
+            document.sentence(
+                "No function that the baseline records has grown; --keep-profiles keeps them all.",
+                Tone::Faint,
+            );
+        }
         let mut table = TableOf::<&Growth>::new(None, self.functions.iter().collect());
         table.shown("Self", |&growth| Cell::word(&growth.event));
         change_columns(&mut table, |growth| [growth.old, Some(growth.new)]);
