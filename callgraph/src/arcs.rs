@@ -58,6 +58,14 @@ pub(crate) struct Details {
     pub hidden: bool,
     pub has_triggers: bool,
     pub live: bool,
+    /// Whether a profile has shown it.
+    pub reported: bool,
+}
+
+impl Details {
+    pub fn new(origin: Origin, hidden: bool, has_triggers: bool) -> Self {
+        Self { caller: origin.caller, site: origin.site, hidden, has_triggers, live: false, reported: false }
+    }
 }
 
 #[derive(Debug)]

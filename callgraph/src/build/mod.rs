@@ -165,7 +165,7 @@ impl<'a, S: Symbols> Builder<'a, S> {
         let mut by_content: FxHashMap<(Option<StackIndex>, FunctionIndex), StackIndex> = FxHashMap::default();
         stacks.sort_unstable_by_key(|&(node, _)| node);
         for (node, costs) in stacks {
-            let ancestry = std::iter::successors(Some(node), |&node| Some(nodes[node as usize].parent));
+            let ancestry = std::iter::successors(Some(node), |&node| Some(nodes.get(node as usize)?.parent));
             let missing = ancestry.take_while(|node| *node != NO_NODE && !indices.contains_key(node));
             for node in missing.collect::<Vec<_>>().into_iter().rev() {
                 let parent = indices.get(&nodes[node as usize].parent).copied();

@@ -61,7 +61,7 @@ impl Graph {
             _ => self.contexts.callee(caller, function, level, self.settings.callers),
         };
         let arc = Arc { calls: 0, target, function, callee, sibling: ArcId::NONE, level, deepest };
-        self.arcs.add(arc, Details { caller, site, hidden, has_triggers: !rules.triggers.is_empty(), live: false })
+        self.arcs.add(arc, Details::new(origin, hidden, !rules.triggers.is_empty()))
     }
 
     /// Begins a level whose root is the function at `root`. The level below, if any, must have saved its totals.
@@ -201,10 +201,9 @@ impl Graph {
         });
         let known = siblings.find(|id| arcs[id.index()].callee == callee);
         known.inspect(|&id| self.arcs.enliven(id)).unwrap_or_else(|| {
-            let Origin { caller, site, target } = origin;
-            let function = self.contexts.get(callee).function;
+            let (function, target) = (self.contexts.get(callee).function, origin.target);
             let arc = Arc { calls: 0, target, function, callee, sibling: ArcId::NONE, level: 1, deepest: 0 };
-            self.arcs.add(arc, Details { caller, site, hidden: false, has_triggers: true, live: false })
+            self.arcs.add(arc, Details::new(origin, false, true))
         })
     }
 

@@ -10,6 +10,13 @@ use crate::strand::Strand;
 use crate::{Partition, Payer, Symbols};
 use std::collections::BTreeMap;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Part,
+    LastPart,
+    Zero,
+}
+
 impl Graph {
     /// Ends an interval of the timeline, when the process has executed `end` instructions.
     pub fn end_interval(&mut self, end: u64) {
@@ -26,11 +33,20 @@ impl Graph {
     /// Takes the costs of one partition, or of all, when the process has executed `now` instructions. Open calls
     /// give their cost so far. The count of a call that has no cost yet stays for the next harvest.
     pub fn harvest(&mut self, only: Option<Partition>, now: u64) -> BTreeMap<Partition, Harvest> {
+        self.take_costs(only, now, Purpose::Part)
+    }
+
+    /// Takes all costs for the last time, with the waiting counts of the calls that earlier parts have shown.
+    pub fn harvest_last(&mut self, now: u64) -> BTreeMap<Partition, Harvest> {
+        self.take_costs(None, now, Purpose::LastPart)
+    }
+
+    fn take_costs(&mut self, only: Option<Partition>, now: u64, purpose: Purpose) -> BTreeMap<Partition, Harvest> {
         let mut harvests = BTreeMap::new();
         self.end_interval_in(now, only);
         self.save_totals();
         self.for_each_strand(|arcs, _, strand| add_open_calls(arcs, strand, 1));
-        self.harvest_calls(only, &mut harvests);
+        self.harvest_calls(only, purpose, &mut harvests);
         self.harvest_meter(only, &mut harvests);
         self.for_each_strand(|arcs, contexts, strand| {
             add_open_calls(arcs, strand, MINUS_ONE);
@@ -43,12 +59,7 @@ impl Graph {
 
     /// Clears the costs and call counts of one partition, or of all.
     pub fn zero(&mut self, only: Option<Partition>) {
-        self.harvest(only, 0);
-        for id in &self.arcs.live {
-            if is_chosen(&self.contexts, self.arcs.details[id.index()].caller, only) {
-                self.arcs.hot[id.index()].calls = 0;
-            }
-        }
+        self.take_costs(only, 0, Purpose::Zero);
     }
 
     /// The name of a payer other than [`Payer::NOBODY`]: that of its function, then its depth and its callers.
@@ -82,7 +93,12 @@ impl Graph {
         threads.chain(self.suspended.iter_mut()).for_each(|strand| visit(&mut self.arcs, &self.contexts, strand));
     }
 
-    fn harvest_calls(&mut self, only: Option<Partition>, harvests: &mut BTreeMap<Partition, Harvest>) {
+    fn harvest_calls(
+        &mut self,
+        only: Option<Partition>,
+        purpose: Purpose,
+        harvests: &mut BTreeMap<Partition, Harvest>,
+    ) {
         let Arcs { hot, details, costs, live, .. } = &mut self.arcs;
         live.retain(|id| {
             let (arc, details, row) = (&mut hot[id.index()], &mut details[id.index()], costs.row_mut(id.index()));
@@ -91,9 +107,10 @@ impl Graph {
             }
             let costs = trimmed(row);
             row.fill(0);
-            if details.hidden {
+            if details.hidden || purpose == Purpose::Zero {
                 arc.calls = 0;
-            } else if !costs.is_empty() {
+            } else if !costs.is_empty() || (purpose == Purpose::LastPart && details.reported && arc.calls > 0) {
+                details.reported = true;
                 let (caller, site, count) = (details.caller, details.site, std::mem::take(&mut arc.calls));
                 let call = HarvestedCall { caller, site, callee: arc.callee, target: arc.target, count, costs };
                 harvests.entry(self.contexts.get(caller).partition).or_default().calls.push(call);

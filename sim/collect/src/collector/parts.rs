@@ -8,16 +8,17 @@ use crate::tallies::{Tally, expand};
 use callgraph::profile::{Header, Profile, Timeline};
 use callgraph::{Builder, Harvest, Partition, Payer, Rows};
 use events::Failure;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The running sums of a process.
 #[derive(Debug)]
 pub struct Parts {
     /// The number of the current part.
     pub number: u32,
-    /// Basic blocks that are in no tally, and how many there were at the last dump.
-    pub blocks: u64,
-    blocks_dumped: u64,
+    /// From the basic blocks at the last dump to all that are in no tally.
+    blocks: FxHashMap<Partition, Range<u64>>,
     dumped: Vec<u64>,
     zeroed: Vec<u64>,
     /// What was collected without being added to the graph's totals.
@@ -27,7 +28,16 @@ pub struct Parts {
 impl Parts {
     pub fn new(events: usize) -> Self {
         let zeros = || vec![0; events];
-        Self { number: 1, blocks: 0, blocks_dumped: 0, dumped: zeros(), zeroed: zeros(), outside_calls: zeros() }
+        Self { number: 1, blocks: FxHashMap::default(), dumped: zeros(), zeroed: zeros(), outside_calls: zeros() }
+    }
+
+    pub fn add_blocks(&mut self, partition: Partition, blocks: u64) {
+        self.blocks.entry(partition).or_default().end += blocks;
+    }
+
+    fn take_blocks(&mut self, partition: Partition) -> Range<u64> {
+        let blocks = self.blocks.entry(partition).or_default();
+        std::mem::replace(blocks, blocks.end..blocks.end)
     }
 }
 
@@ -54,8 +64,10 @@ impl Collector {
     /// Takes the collected tallies of one partition, or of all.
     fn take_tallies(&mut self, only: Option<Partition>) -> Vec<Tally> {
         let mut tallies = self.tallies.drain(|payer| is_in(&self.graph, payer, only));
-        let blocks = tallies.iter().map(|tally| tally.count * self.traces.path(tally.key.exit as usize).blocks());
-        self.parts.blocks += blocks.sum::<u64>();
+        for Tally { key, count } in &tallies {
+            let blocks = count * self.traces.path(key.exit as usize).blocks();
+            self.parts.add_blocks(self.graph.partition_of(key.payer), blocks);
+        }
         tallies.retain(|tally| tally.key.collected);
         tallies
     }
@@ -89,10 +101,9 @@ impl Collector {
     }
 
     fn write_part(&mut self, trigger: &str, only: Option<Partition>, last: bool) -> Result<(), Failure> {
-        let (shares, rows) = self.take_shares(only);
-        let header = self.header(trigger);
+        let (shares, rows) = self.take_shares(only, last);
         for (partition, share) in shares {
-            let header = Header { thread: (partition != Partition::ALL).then_some(partition.0), ..header.clone() };
+            let header = self.header(trigger, partition);
             let profile = self.build(header, partition, share, &rows);
             let mut totals = vec![0; profile.events.len()];
             profile.functions.iter().flat_map(|it| &it.lines).for_each(|line| ledger::add(&mut totals, &line.costs));
@@ -100,16 +111,17 @@ impl Collector {
             ledger::add(&mut self.shared.totals.borrow_mut(), &totals);
             self.shared.output.borrow_mut().part(profile, last)?;
         }
-        (self.parts.number, self.parts.blocks_dumped) = (self.parts.number + 1, self.parts.blocks);
+        self.parts.number += 1;
         Ok(())
     }
 
     /// Takes all costs of a part. There is at least one share.
-    fn take_shares(&mut self, only: Option<Partition>) -> (BTreeMap<Partition, Share>, Rows) {
+    fn take_shares(&mut self, only: Option<Partition>, last: bool) -> (BTreeMap<Partition, Share>, Rows) {
         self.book_evictions();
-        let harvests = self.graph.harvest(only, self.executed).into_iter();
+        let harvests =
+            if last { self.graph.harvest_last(self.executed) } else { self.graph.harvest(only, self.executed) };
         let mut shares: BTreeMap<_, _> =
-            harvests.map(|(key, harvest)| (key, Share { harvest, ..Share::default() })).collect();
+            harvests.into_iter().map(|(key, harvest)| (key, Share { harvest, ..Share::default() })).collect();
         for tally in self.take_tallies(only) {
             shares.entry(self.graph.partition_of(tally.key.payer)).or_default().tallies.push(tally);
         }
@@ -148,7 +160,8 @@ impl Collector {
         Profile { builds: naming.builds(), ..profile }
     }
 
-    fn header(&self, trigger: &str) -> Header {
+    fn header(&mut self, trigger: &str, partition: Partition) -> Header {
+        let blocks = self.parts.take_blocks(partition);
         let options = self.options();
         let tracks_calls = options.attribution == Attribution::Calls;
         let mut descriptions = Vec::new();
@@ -167,11 +180,12 @@ impl Collector {
             describe(key, tlb.description());
         }
         if tracks_calls {
-            describe("Timerange", format!("Basic block {} - {}", self.parts.blocks_dumped, self.parts.blocks));
+            describe("Timerange", format!("Basic block {} - {}", blocks.start, blocks.end));
             describe("Trigger", trigger.to_owned());
         }
         let (pid, command, part) = (Some(self.pid.0), Some(self.command.clone()), Some(self.parts.number));
-        Header { pid, command, part, descriptions, ..Header::default() }
+        let thread = (partition != Partition::ALL).then_some(partition.0);
+        Header { pid, command, part, thread, descriptions, ..Header::default() }
     }
 }
 

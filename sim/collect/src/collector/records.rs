@@ -246,7 +246,7 @@ impl Collector {
                 self.account().pay(place, charge.columns, charge.data);
             }
             self.executed += 1;
-            self.parts.blocks += blocks;
+            self.parts.add_blocks(self.graph.partition(), blocks);
             self.deadlines.pass_blocks(blocks);
         }
         Ok(())

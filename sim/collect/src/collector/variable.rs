@@ -10,10 +10,14 @@ use smallvec::SmallVec;
 /// No string instruction covers more bytes than a machine has memory.
 const LONGEST_STRING: u64 = 1 << 38;
 
-/// The rounds in a record, if they are believable.
+/// The rounds in a record, if they are believable. Simulating a wild count could take for ever.
 pub fn rounds(op: StringOp, record: &Record) -> Result<Rounds, StreamError> {
-    let rounds = Rounds::decode(op, record.last_words());
-    let is_possible = rounds.count <= LONGEST_STRING / u64::from(op.size.max(1));
+    let words = record.last_words();
+    let rounds = Rounds::decode(op, words);
+    let [.., moved_to, _] = words;
+    let error = moved_to ^ words[Rounds::moving_pointer(op)].wrapping_add(rounds.stride.wrapping_mul(rounds.count));
+    let moved_as_counted = if op.narrow { error as u32 == 0 } else { error == 0 };
+    let is_possible = moved_as_counted && rounds.count <= LONGEST_STRING / u64::from(op.size.max(1));
     is_possible.then_some(rounds).ok_or(StreamError::Damaged("a string instruction ran an impossible number of rounds"))
 }
 
