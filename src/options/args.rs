@@ -145,7 +145,7 @@ pub struct ChildArgs {
     /// Do not profile programs with an argument that matches one of these patterns
     #[arg(long, value_name = "PATTERNS", hide_short_help = true)]
     pub trace_children_skip_by_arg: Option<String>,
-    /// Print nothing for a child between its fork and its exec
+    /// Print no totals and no VALGRIND_PRINTF text for child processes
     #[arg(long, switch = false, hide_short_help = true)]
     pub child_silent_after_fork: bool,
 }

@@ -175,8 +175,7 @@ impl Results {
 }
 
 fn ended_at_exec(profile: &Profile) -> bool {
-    let is_exec = |(key, value): &(String, String)| key == "Trigger" && value.to_ascii_lowercase().starts_with("exec");
-    profile.header.descriptions.iter().any(is_exec)
+    profile.header.descriptions.iter().any(|(key, value)| key == "Trigger" && value == "exec")
 }
 
 /// The collectors' handle on the results.
