@@ -51,6 +51,7 @@ fn a_regression_names_the_function_in_every_format() {
     );
     let results: Value = serde_json::from_str(&desk.read("j.json")).unwrap();
     assert_eq!(results["benchmarks"][0]["functions"][0]["name"], "work");
+    assert_eq!(results["benchmarks"][0]["callers"][0]["name"], "main");
 }
 
 #[test]
@@ -70,7 +71,7 @@ fn settings_reach_the_program_and_process_trees_are_summed() {
         [[bench]]\nname = 'cwd'\ncommand = ['../prog']\ncwd = 'a b'\nstdin = '../rounds'
         [[bench]]\nname = 'tree'\ncommand = ['sh', '-c', './prog 100000 | ./prog 100000; exit 4']\nexit_code = 4",
     );
-    let results = desk.json("mkdir 'a b'; rgrind check --update --keep-profiles kept");
+    let results = desk.json("mkdir 'a b' %p; TMPDIR=%p rgrind check --update --keep-profiles kept");
     let one = total(&results, "argument");
     assert_eq!(["env", "cwd", "tree"].map(|name| total(&results, name)), [one, one, 2 * one]);
     assert_eq!(desk.json("rgrind report kept/tree.callgrind")["totals"]["Ir"], 2 * one);

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 /// A hand-written profile: `main` calls `Tree::walk`, which recurs, and a function with an awkward name.
 const SMALL: &str = include_str!("profiles/small.callgrind");
 
-/// A folder to run commands in. Its path has a space, an accent and a percent sign.
+/// A folder to run commands in. Its path has a space and an accent.
 struct Desk(TempDir);
 
 struct Answer {
@@ -31,7 +31,7 @@ struct Answer {
 
 impl Desk {
     fn new() -> Self {
-        Self(tempfile::Builder::new().prefix("dé sk%p").tempdir().unwrap())
+        Self(tempfile::Builder::new().prefix("dé sk").tempdir().unwrap())
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -17,6 +17,9 @@ const VERSION: u32 = 1;
 /// A function is recorded if its self cost is at least one part in this many of some event's total.
 pub const SMALLEST_SHARE: u64 = 2000;
 
+/// The same for its inclusive cost.
+pub const SMALLEST_INCLUSIVE_SHARE: u64 = 100;
+
 #[derive(Deserialize)]
 struct Versioned {
     version: u32,
@@ -58,7 +61,9 @@ pub fn file_for(folder: &Path, name: &str, extension: &str) -> PathBuf {
 
 /// Whether a baseline records `function` for its size alone.
 fn is_large(function: &FunctionCost, totals: &[u64]) -> bool {
-    function.own.iter().zip(totals).any(|(&cost, &total)| cost > 0 && cost >= total / SMALLEST_SHARE)
+    let reaches =
+        |costs: &[u64], share: u64| costs.iter().zip(totals).any(|(&cost, &total)| cost > 0 && cost >= total / share);
+    reaches(&function.own, SMALLEST_SHARE) || reaches(&function.inclusive, SMALLEST_INCLUSIVE_SHARE)
 }
 
 /// Records `summary` at `path`.

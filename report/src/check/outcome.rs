@@ -2,7 +2,7 @@
 
 use super::Benchmark;
 use super::baseline::{self, UPDATE};
-use crate::diff::{Allowance, Verdict, growth};
+use crate::diff::{Allowance, FunctionPair, Verdict, growth};
 use crate::select::Selector;
 use crate::{Comparison, Error, Metric, Run, Summary};
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use std::path::Path;
 
 /// How many functions explain each event that is over its limit.
 const EXPLAINING_FUNCTIONS: usize = 10;
+const EXPLAINING_CALLERS: usize = 4;
 
 /// How a benchmark fared, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,6 +42,8 @@ pub struct Outcome {
     pub(super) limits: Vec<Verdict>,
     /// The functions whose self cost grew most, in each event that is over a limit.
     pub(super) functions: Vec<Growth>,
+    /// The innermost functions that most of that growth passed through, with their inclusive costs.
+    pub(super) callers: Vec<Growth>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +64,18 @@ pub(super) struct Growth {
     pub new: u64,
 }
 
+impl Growth {
+    fn new(pair: &FunctionPair, metric: &Metric, [old, new]: [&[u64]; 2]) -> Self {
+        Self {
+            name: pair.latest.name.clone(),
+            place: pair.latest.whereabouts().map(String::from),
+            event: metric.name.clone(),
+            old: pair.old.map(|_| metric.count(old)),
+            new: metric.count(new),
+        }
+    }
+}
+
 impl Outcome {
     fn new(benchmark: &Benchmark, status: Status) -> Self {
         Self {
@@ -72,6 +87,7 @@ impl Outcome {
             totals: Vec::new(),
             limits: Vec::new(),
             functions: Vec::new(),
+            callers: Vec::new(),
         }
     }
 
@@ -112,9 +128,10 @@ impl Outcome {
         let exceeded: BTreeSet<_> =
             limits.iter().filter(|verdict| !verdict.passed).map(|verdict| &verdict.event).collect();
         let status = if exceeded.is_empty() { Status::Passed } else { Status::Regressed };
-        let metrics = exceeded.into_iter().filter_map(|event| comparison.metrics.get(event));
-        let functions = metrics.flat_map(|metric| grown(&comparison, metric)).collect();
-        Ok(Self { warnings: hazards(run), totals, limits, functions, ..Self::new(benchmark, status) })
+        let metrics: Vec<_> = exceeded.into_iter().filter_map(|event| comparison.metrics.get(event)).collect();
+        let functions = metrics.iter().flat_map(|metric| grown(&comparison, metric)).collect();
+        let callers = metrics.iter().flat_map(|metric| grown_callers(&comparison, metric)).collect();
+        Ok(Self { warnings: hazards(run), totals, limits, functions, callers, ..Self::new(benchmark, status) })
     }
 }
 
@@ -154,14 +171,20 @@ fn grown(comparison: &Comparison, metric: &Metric) -> Vec<Growth> {
     let changed = comparison.changed(metric).into_iter().filter(|pair| growth(metric, pair.own()) > 0);
     let least = metric.count(&comparison.old.totals) / baseline::SMALLEST_SHARE;
     let grown = changed.filter(|pair| pair.old.is_some() || metric.count(&pair.latest.own) > least);
-    let grown = grown.take(EXPLAINING_FUNCTIONS).map(|pair| Growth {
-        name: pair.latest.name.clone(),
-        place: pair.latest.whereabouts().map(String::from),
-        event: metric.name.clone(),
-        old: pair.old.map(|old| metric.count(&old.own)),
-        new: metric.count(&pair.latest.own),
+    grown.take(EXPLAINING_FUNCTIONS).map(|pair| Growth::new(&pair, metric, pair.own())).collect()
+}
+
+/// A function that now calls `strlen` in a loop has hardly grown itself, yet it is the one to name.
+fn grown_callers(comparison: &Comparison, metric: &Metric) -> Vec<Growth> {
+    let half = (growth(metric, comparison.totals()) / 2).max(0);
+    let least = metric.count(&comparison.old.totals) / baseline::SMALLEST_INCLUSIVE_SHARE;
+    let mut callers: Vec<_> = comparison.functions().collect();
+    callers.retain(|pair| {
+        let is_known = pair.old.is_some() || metric.count(&pair.latest.inclusive) > least;
+        is_known && growth(metric, pair.inclusive()) - growth(metric, pair.own()).max(0) > half
     });
-    grown.collect()
+    callers.sort_by_key(|pair| metric.count(&pair.latest.inclusive));
+    callers.iter().take(EXPLAINING_CALLERS).map(|pair| Growth::new(pair, metric, pair.inclusive())).collect()
 }
 
 /// What the profiler saw that may make the next run differ.

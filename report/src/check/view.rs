@@ -113,13 +113,18 @@ impl Outcome {
                 Tone::Faint,
             );
         }
-        let mut table = TableOf::<&Growth>::new(None, self.functions.iter().collect());
-        table.shown("Self", |&growth| Cell::word(&growth.event));
-        change_columns(&mut table, |growth| [growth.old, Some(growth.new)]);
-        table.shown("Function", |&growth| Cell::name(&growth.name));
-        table.shown("Where", |&growth| growth.place.as_ref().map(Cell::name));
-        document.table(table);
+        document.table(growth_table("Self", "Function", &self.functions));
+        document.table(growth_table("Inclusive", "Called through", &self.callers));
     }
+}
+
+fn growth_table<'a>(cost: &str, noun: &str, rows: &'a [Growth]) -> TableOf<'a, &'a Growth> {
+    let mut table = TableOf::<&Growth>::new(None, rows.iter().collect());
+    table.shown(cost, |&growth| Cell::word(&growth.event));
+    change_columns(&mut table, |growth| [growth.old, Some(growth.new)]);
+    table.shown(noun, |&growth| Cell::name(&growth.name));
+    table.shown("Where", |&growth| growth.place.as_ref().map(Cell::name));
+    table
 }
 
 fn overview(outcomes: &[Outcome]) -> TableOf<'_, Line<'_>> {

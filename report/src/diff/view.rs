@@ -117,6 +117,10 @@ impl<'a> Judgement<'a> {
     fn functions_table(&'a self, rows: Vec<FunctionPair<'a>>) -> TableOf<'a, FunctionPair<'a>> {
         let mut table = TableOf::new("functions", rows);
         self.cost_columns(&mut table, |pair| [pair.old, pair.new].map(|side| side.map(|function| &*function.own)));
+        table.shown("Incl.", |pair| {
+            let [own, inclusive] = [pair.own(), pair.inclusive()].map(|costs| growth(self.metric(), costs));
+            (inclusive != own && inclusive != 0).then_some(Cell::Growth(inclusive))
+        });
         table.shown("Calls", |pair| {
             let [old, new] = [pair.old, pair.new].map(|side| i128::from(side.map_or(0, |function| function.calls)));
             (old != new).then_some(Cell::Growth(new - old))
