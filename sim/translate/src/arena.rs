@@ -1,0 +1,164 @@
+//! The layout of the memory that a process shares with its tracer.
+
+use events::GuestAddr;
+use iced_x86::Register;
+use isa::Segment;
+use std::ops::{Add, Range};
+
+/// An address in the arena, as the traced process sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct CacheAddr(pub u64);
+
+impl Add<usize> for CacheAddr {
+    type Output = Self;
+
+    fn add(self, bytes: usize) -> Self {
+        Self(self.0 + bytes as u64)
+    }
+}
+
+/// A 64-bit word of the arena's first page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    /// The program's value of a borrowed register.
+    Program(Register),
+    /// A register that translated code needs for a moment.
+    Spill(Register),
+    /// The base of a segment.
+    Base(Segment),
+    /// A register of translated code, while the thread waits for the tracer.
+    Frame(Register),
+    /// The flags, likewise.
+    Flags,
+    /// Where the waiting thread goes on.
+    ResumeAt,
+    /// Why it waits; see [`crate::Reason`].
+    Reason,
+    /// The cursor, while no register holds it.
+    Cursor,
+    /// The budget, while no register holds it.
+    Budget,
+    /// The address after the program's current `syscall`.
+    AfterSystemCall,
+    /// How many `syscall` instructions have run.
+    SystemCalls,
+    /// The cursor at the last system call. Records before it are complete.
+    Published,
+    /// A [`Reply`].
+    Mailbox,
+    /// How many times a thread polls the mailbox before it traps. Zero while the tracer sleeps.
+    Patience,
+}
+
+/// The state of the mailbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reply {
+    /// The thread has saved its frame and waits.
+    Posted = 1,
+    /// The tracer is working on it.
+    Taken,
+    /// Load the frame and go on.
+    Resume,
+    /// Enter a ptrace stop.
+    Trap,
+}
+
+/// A table from the low 16 bits of a branch target to the code that checks for that target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Table {
+    /// For indirect jumps and calls.
+    Jumps,
+    /// For returns.
+    Returns,
+}
+
+/// The place of an arena. Its parts are given as offsets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arena {
+    base: CacheAddr,
+}
+
+const KIB: usize = 1024;
+const MIB: usize = 1024 * KIB;
+
+impl Arena {
+    /// The top of the few words of stack that saving the flags needs.
+    pub(crate) const STACK: usize = 4 * KIB;
+    /// Room for the arguments of system calls that the tracer makes in the process.
+    pub const SCRATCH: Range<usize> = 4 * KIB..64 * KIB;
+    /// A byte for each system call number: not zero if the call runs without the tracer.
+    pub const PASSES: Range<usize> = 64 * KIB..128 * KIB;
+    /// The size of each [`Table`], and its alignment.
+    pub const TABLE_SIZE: usize = 512 * KIB;
+    /// The chunks of the stream, with their guard pages.
+    pub const STREAM: Range<usize> = 2 * MIB..16 * MIB;
+    /// All code, which is mapped executable and not writable.
+    pub const CODE: Range<usize> = 16 * MIB..Self::SIZE;
+    /// Where traces begin, after the routines.
+    pub(crate) const TRACES: usize = Self::CODE.start + 4 * KIB;
+    /// Where code that seldom runs begins.
+    pub(crate) const SIDE: usize = 112 * MIB;
+    /// The whole arena.
+    pub const SIZE: usize = 144 * MIB;
+
+    /// An arena at `base`, which must be a multiple of [`Self::TABLE_SIZE`].
+    pub fn at(base: GuestAddr) -> Self {
+        assert_eq!(base.0 % Self::TABLE_SIZE as u64, 0, "the tables are indexed by replacing low address bits");
+        Self { base: CacheAddr(base.0) }
+    }
+
+    /// The addresses that it takes from the program.
+    pub fn range(self) -> Range<GuestAddr> {
+        GuestAddr(self.base.0)..GuestAddr(self.base.0) + Self::SIZE as u64
+    }
+
+    /// The address of an offset.
+    pub fn address(self, offset: usize) -> CacheAddr {
+        self.base + offset
+    }
+
+    /// The offset of an address, if it is in the arena.
+    pub fn offset(self, address: CacheAddr) -> Option<usize> {
+        Some(address.0.wrapping_sub(self.base.0) as usize).filter(|&offset| offset < Self::SIZE)
+    }
+
+    pub(crate) fn slot(self, slot: Slot) -> CacheAddr {
+        self.address(slot.offset())
+    }
+
+    /// Whether all code in the arena can address `target` relative to `rip`.
+    pub(crate) fn reaches(self, target: GuestAddr) -> bool {
+        let reaches = |offset| i32::try_from(target.0.wrapping_sub(self.address(offset).0) as i64).is_ok();
+        reaches(Self::CODE.start) && reaches(Self::CODE.end)
+    }
+}
+
+impl Slot {
+    /// The slot's offset in the arena. Words that the tracer polls have cache lines of their own.
+    pub fn offset(self) -> usize {
+        let word = match self {
+            Self::Program(register) => register.number(),
+            Self::Cursor => 12,
+            Self::Budget => 13,
+            Self::Base(segment) => 14 + segment as usize,
+            Self::Spill(register) => 16 + register.number(),
+            Self::Frame(register) => 32 + register.number(),
+            Self::Flags => 48,
+            Self::ResumeAt => 49,
+            Self::Reason => 50,
+            Self::AfterSystemCall => 51,
+            Self::SystemCalls => 52,
+            Self::Published => 64,
+            Self::Mailbox => 80,
+            Self::Patience => 96,
+        };
+        word * 8
+    }
+}
+
+impl Table {
+    /// The table's offset in the arena.
+    pub fn offset(self) -> usize {
+        Arena::TABLE_SIZE * (1 + self as usize)
+    }
+}

@@ -1,0 +1,156 @@
+//! Shares the borrowed registers between the program and the translator, within one trace.
+
+use crate::assembler::Assembler;
+use crate::{CursorPlace, Slot};
+use iced_x86::Register::{self, R9, R10, R11};
+use isa::RegisterSet;
+
+/// One of the translator's own values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Tool {
+    Cursor,
+    Budget,
+}
+
+impl Tool {
+    fn home(self) -> Register {
+        [R11, R9][self as usize]
+    }
+
+    fn slot(self) -> Slot {
+        [Slot::Cursor, Slot::Budget][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Content {
+    Tool(Tool),
+    /// A copy of the program's value, which is also in its slot.
+    Program,
+    Nothing,
+}
+
+const REGISTERS: [Register; 3] = [R10, R11, R9];
+
+/// What each borrowed register holds at the current point. A tool that no register holds is in its slot.
+pub(crate) struct Borrowed {
+    contents: [Content; 3],
+    count: usize,
+}
+
+impl Borrowed {
+    /// The state between traces.
+    pub(crate) fn at_home(budget: bool) -> Self {
+        let contents = [Content::Nothing, Content::Tool(Tool::Cursor), Content::Tool(Tool::Budget)];
+        Self { contents, count: 2 + usize::from(budget) }
+    }
+
+    /// Whether an instruction that uses these registers leaves one for [`Self::temporary`].
+    pub(crate) fn has_spare(used: RegisterSet) -> bool {
+        !used.contains(R10) || !used.contains(R11)
+    }
+
+    pub(crate) fn cursor_place(&self) -> CursorPlace {
+        self.holder(Tool::Cursor).map_or(CursorPlace::Slot, |index| CursorPlace::Register(REGISTERS[index]))
+    }
+
+    /// Makes the registers in `used` the program's, with its values in those that are in `needed`.
+    #[inline]
+    pub(crate) fn lend(&mut self, code: &mut Assembler, used: RegisterSet, needed: RegisterSet) {
+        for (index, register) in REGISTERS.into_iter().enumerate().take(self.count) {
+            if used.contains(register) {
+                self.vacate(code, index, used);
+                if needed.contains(register) && self.contents[index] != Content::Program {
+                    code.restore(register, Slot::Program(register));
+                    self.contents[index] = Content::Program;
+                }
+            }
+        }
+    }
+
+    /// Stores the registers that the program has just written.
+    #[inline]
+    pub(crate) fn written(&mut self, code: &mut Assembler, writes: RegisterSet) {
+        for (index, register) in REGISTERS.into_iter().enumerate().take(self.count) {
+            if writes.contains(register) {
+                code.save(Slot::Program(register), register);
+                self.contents[index] = Content::Program;
+            }
+        }
+    }
+
+    /// A register outside `keep` that the caller may overwrite.
+    pub(crate) fn temporary(&mut self, code: &mut Assembler, keep: RegisterSet) -> Register {
+        let index = self.free(keep).unwrap_or_else(|| {
+            let index = (0..self.count).rfind(|&index| !keep.contains(REGISTERS[index]));
+            let index = index.expect("instructions that need every borrowed register are not translated");
+            self.vacate(code, index, RegisterSet::TRACKED);
+            index
+        });
+        self.contents[index] = Content::Nothing;
+        REGISTERS[index]
+    }
+
+    /// The register that holds `tool`, which is loaded into one outside `keep` if need be.
+    pub(crate) fn tool(&mut self, code: &mut Assembler, tool: Tool, keep: RegisterSet) -> Register {
+        if let Some(index) = self.holder(tool) {
+            return REGISTERS[index];
+        }
+        let register = self.temporary(code, keep);
+        code.restore(register, tool.slot());
+        self.contents[index_of(register)] = Content::Tool(tool);
+        register
+    }
+
+    /// Returns to the state between traces, but for `r10`. Leaves the registers in `keep` alone unless they are homes.
+    #[inline]
+    pub(crate) fn go_home(&mut self, code: &mut Assembler, keep: RegisterSet) {
+        for tool in [Tool::Cursor, Tool::Budget].into_iter().take(self.count - 1) {
+            let home = index_of(tool.home());
+            if self.contents[home] != Content::Tool(tool) {
+                self.vacate(code, home, keep | RegisterSet::of(tool.home()));
+                match self.holder(tool) {
+                    Some(index) => {
+                        code.mov(tool.home(), REGISTERS[index]);
+                        self.contents[index] = Content::Nothing;
+                    }
+                    None => code.restore(tool.home(), tool.slot()),
+                }
+                self.contents[home] = Content::Tool(tool);
+            }
+        }
+    }
+
+    /// Makes `r10` free to overwrite, and leaves the registers in `keep` alone.
+    pub(crate) fn claim_scratch(&mut self, code: &mut Assembler, keep: RegisterSet) {
+        self.vacate(code, index_of(R10), keep | RegisterSet::of(R10));
+        self.contents[index_of(R10)] = Content::Nothing;
+    }
+
+    fn holder(&self, tool: Tool) -> Option<usize> {
+        self.contents[..self.count].iter().position(|&content| content == Content::Tool(tool))
+    }
+
+    fn free(&self, keep: RegisterSet) -> Option<usize> {
+        (0..self.count).find(|&index| !keep.contains(REGISTERS[index]) && !matches!(self.contents[index], Content::Tool(_)))
+    }
+
+    /// Moves a tool out of a register: to one outside `keep`, which costs no time, or else to its slot.
+    fn vacate(&mut self, code: &mut Assembler, index: usize, keep: RegisterSet) {
+        let Content::Tool(tool) = self.contents[index] else {
+            return;
+        };
+        match self.free(keep) {
+            Some(other) => {
+                code.mov(REGISTERS[other], REGISTERS[index]);
+                self.contents[other] = Content::Tool(tool);
+            }
+            None => code.save(tool.slot(), REGISTERS[index]),
+        }
+        self.contents[index] = Content::Nothing;
+    }
+}
+
+fn index_of(register: Register) -> usize {
+    REGISTERS.iter().position(|&borrowed| borrowed == register).expect("only borrowed registers are tracked")
+}
