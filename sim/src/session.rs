@@ -18,6 +18,9 @@ pub trait Session {
     /// Something could make another run differ. Called once for each kind, when it first happens.
     fn hazard(&mut self, hazard: Hazard);
 
+    /// The tracer is about to stop itself for job control, as the program has.
+    fn stopping(&mut self) {}
+
     /// Something that the user should know, as a sentence.
     fn warn(&mut self, pid: Pid, message: &str);
 }

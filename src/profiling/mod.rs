@@ -121,7 +121,7 @@ impl<'a> Profiler<'a> {
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
         let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());
         let outcome =
-            engine(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
+            sim::run(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
         results.borrow_mut().flush();
         let status = |error: &sim::Error| match error {
             sim::Error::Exec(cause) if cause.kind() == io::ErrorKind::NotFound => 127,
@@ -224,9 +224,4 @@ fn notes(settings: &Settings, program: &Program) -> Vec<String> {
         notes.push(format!("--extra-debuginfo-path: {} is not a folder", folder.display()));
     }
     notes
-}
-
-/// To be replaced by `sim::run`.
-fn engine(_: &Launch, _: &sim::Config, _: &mut dyn sim::Session) -> Result<Ending, sim::Error> {
-    Err(sim::Error::Observer("this build has no engine yet".into()))
 }

@@ -24,7 +24,8 @@ pub(crate) fn describe(raw: Instruction, factory: &mut InstructionInfoFactory) -
         followed: false,
     };
     let none = RegisterSet::EMPTY;
-    let mut decoded = Decoded { raw, event, kind, operands: [None; 2], reads: none, writes: none, stack_change: Some(0) };
+    let mut decoded =
+        Decoded { raw, event, kind, operands: [None; 2], reads: none, writes: none, stack_change: Some(0) };
     // Most instructions touch neither memory nor a tracked register, and the full analysis is slow.
     if raw.is_stack_instruction() || (0..raw.op_count()).any(|operand| needs_analysis(&raw, operand)) {
         let info = factory.info(&raw);

@@ -52,7 +52,8 @@ fn every_addressing_form_is_understood() {
 
 #[test]
 fn repeated_strings_and_vectors_carry_their_own_accesses() {
-    let scan = StringOp { size: 1, reads_source: false, destination: Some(Read), while_zero: Some(false), narrow: false };
+    let scan =
+        StringOp { size: 1, reads_source: false, destination: Some(Read), while_zero: Some(false), narrow: false };
     assert_eq!(decode("f2 ae").kind, Kind::Repeat(scan));
     let copy = StringOp { size: 8, reads_source: true, destination: Some(Write), while_zero: None, narrow: false };
     assert_eq!(decode("f3 48 a5").kind, Kind::Repeat(copy));

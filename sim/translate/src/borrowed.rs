@@ -132,7 +132,8 @@ impl Borrowed {
     }
 
     fn free(&self, keep: RegisterSet) -> Option<usize> {
-        (0..self.count).find(|&index| !keep.contains(REGISTERS[index]) && !matches!(self.contents[index], Content::Tool(_)))
+        (0..self.count)
+            .find(|&index| !keep.contains(REGISTERS[index]) && !matches!(self.contents[index], Content::Tool(_)))
     }
 
     /// Moves a tool out of a register: to one outside `keep`, which costs no time, or else to its slot.

@@ -53,7 +53,10 @@ pub(crate) struct EntryId(pub(crate) u32);
 enum DoorState {
     Unused,
     /// Branches lead to `stub`, which leaves for the tracer.
-    Awaited { stub: u32, newest: u32 },
+    Awaited {
+        stub: u32,
+        newest: u32,
+    },
     Open(u32),
 }
 
@@ -140,7 +143,8 @@ impl Doors {
                 (self.offset(stub), NO_LINK)
             }
         };
-        self.entries[entry.0 as usize].doors[door as usize] = DoorState::Awaited { stub, newest: self.links.len() as u32 };
+        self.entries[entry.0 as usize].doors[door as usize] =
+            DoorState::Awaited { stub, newest: self.links.len() as u32 };
         self.links.push(Link { at: self.offset(self.code.here()), older, code });
         self.code.branch(code, self.code.arena.address(stub as usize));
     }

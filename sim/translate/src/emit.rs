@@ -318,7 +318,8 @@ impl Emitter<'_> {
                 self.code().jump(routine);
             }
             _ => {
-                let variant = if self.plan.cut && self.doors.mode.layout.stack { Variant::MidBlock } else { Variant::Normal };
+                let variant =
+                    if self.plan.cut && self.doors.mode.layout.stack { Variant::MidBlock } else { Variant::Normal };
                 return Some(self.doors.entry(Key { address: last.next(), variant }));
             }
         }
@@ -354,7 +355,8 @@ impl Emitter<'_> {
         let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
         borrowed.lend(code, step.reads, step.reads);
         borrowed.claim_scratch(code, step.reads);
-        let memory = (step.raw.op0_kind() == OpKind::Memory).then(|| operands::moved(code, borrowed, &step.raw, step.reads));
+        let memory =
+            (step.raw.op0_kind() == OpKind::Memory).then(|| operands::moved(code, borrowed, &step.raw, step.reads));
         self.point(step, false);
         match memory {
             Some(memory) => self.code().load(R10, memory),
@@ -381,7 +383,8 @@ impl Emitter<'_> {
         }
         self.call_sites.insert((return_address, target), self.doors.code.here());
         if let Some(address) = target {
-            let variant = if self.host.is_stub(address) { Variant::StubFor(return_address.0 as u32) } else { Variant::Normal };
+            let variant =
+                if self.host.is_stub(address) { Variant::StubFor(return_address.0 as u32) } else { Variant::Normal };
             let callee = self.doors.entry(Key { address, variant });
             self.targets.push((callee, Door::Call));
             self.doors.branch(Code::Call_rel32_64, callee, Door::Call);

@@ -1,8 +1,8 @@
 //! Computes the program's addresses, and moves its `rip`-relative operands.
 
-use crate::{Arena, Slot};
 use crate::assembler::{Assembler, at, relative, sum};
 use crate::borrowed::Borrowed;
+use crate::{Arena, Slot};
 use events::GuestAddr;
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
 use isa::{Decoded, Operand, RegisterSet};
@@ -38,7 +38,8 @@ pub(crate) fn address(code: &mut Assembler, borrowed: &mut Borrowed, operand: &O
             (Register::None, false) => 8,
             _ => u32::from(displacement != 0),
         };
-        let memory = MemoryOperand::with_base_index_scale_displ_size(operand.base, operand.index, scale, displacement, size);
+        let memory =
+            MemoryOperand::with_base_index_scale_displ_size(operand.base, operand.index, scale, displacement, size);
         if operand.narrow {
             code.emit(Instruction::with2(Code::Lea_r32_m, result.full_register32(), memory));
         } else {
@@ -49,11 +50,22 @@ pub(crate) fn address(code: &mut Assembler, borrowed: &mut Borrowed, operand: &O
 }
 
 /// The memory operand of `raw`, in a form that means the same in the arena. `used` must have been lent.
-pub(crate) fn moved(code: &mut Assembler, borrowed: &mut Borrowed, raw: &Instruction, used: RegisterSet) -> MemoryOperand {
+pub(crate) fn moved(
+    code: &mut Assembler,
+    borrowed: &mut Borrowed,
+    raw: &Instruction,
+    used: RegisterSet,
+) -> MemoryOperand {
     let (segment, target) = (raw.segment_prefix(), raw.memory_displacement64());
     let mut memory = if !raw.is_ip_rel_memory_operand() {
         let (scale, size) = (raw.memory_index_scale(), raw.memory_displ_size());
-        MemoryOperand::with_base_index_scale_displ_size(raw.memory_base(), raw.memory_index(), scale, target as i64, size)
+        MemoryOperand::with_base_index_scale_displ_size(
+            raw.memory_base(),
+            raw.memory_index(),
+            scale,
+            target as i64,
+            size,
+        )
     } else if code.arena.reaches(GuestAddr(target)) {
         relative(target)
     } else if i32::try_from(target).is_ok() {
@@ -81,7 +93,8 @@ pub(crate) fn with_memory(mut raw: Instruction, memory: MemoryOperand) -> Instru
 /// Whether [`moved`] can give `step` an operand. A spare register needs a prefix that rules out `ah` and its kin.
 pub(crate) fn is_movable(step: &Decoded, arena: Arena) -> bool {
     let (raw, target) = (&step.raw, step.raw.memory_displacement64());
-    let high_byte = || (0..raw.op_count()).any(|operand| (Register::AH..=Register::BH).contains(&raw.op_register(operand)));
+    let high_byte =
+        || (0..raw.op_count()).any(|operand| (Register::AH..=Register::BH).contains(&raw.op_register(operand)));
     match raw.memory_base() {
         Register::EIP => false,
         Register::RIP if arena.reaches(GuestAddr(target)) || i32::try_from(target).is_ok() => true,

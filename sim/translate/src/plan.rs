@@ -120,7 +120,9 @@ impl Plan {
         }
         self.steps.push(step);
         let transfer = match step.kind {
-            Kind::Conditional(target) | Kind::Jump(Some(target)) => return self.add_jump(target, available, mode, host),
+            Kind::Conditional(target) | Kind::Jump(Some(target)) => {
+                return self.add_jump(target, available, mode, host);
+            }
             Kind::Jump(None) => Transfer::Jump(None),
             Kind::Call(target) => Transfer::Call(target),
             Kind::Return => Transfer::Return,

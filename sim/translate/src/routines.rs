@@ -54,6 +54,16 @@ impl Routines {
         (Self { gadget, leave, waiting, trap, system_calls, misses }, code.take())
     }
 
+    /// The code of [`Self::gadget`], for a process that has no arena yet.
+    pub fn gadget_code() -> Vec<u8> {
+        encode(Code::Syscall)
+    }
+
+    /// The code of a breakpoint.
+    pub fn breakpoint_code() -> Vec<u8> {
+        encode(Code::Int3)
+    }
+
     /// Takes the address after the program's `syscall` in `r10`.
     pub(crate) fn system_call(&self, budget: bool) -> CacheAddr {
         self.system_calls[usize::from(budget)].entry
@@ -73,6 +83,12 @@ impl Routines {
 pub(crate) fn leave_for(code: &mut Assembler, reason: Reason, leave: CacheAddr) {
     code.store_u32(code.slot(Slot::Reason), reason.encode());
     code.jump(leave);
+}
+
+fn encode(instruction: Code) -> Vec<u8> {
+    let mut code = Assembler::new(Arena::at(events::GuestAddr(0)), 0);
+    code.bare(instruction);
+    code.take()
 }
 
 fn general_registers() -> impl Iterator<Item = Register> {

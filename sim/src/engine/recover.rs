@@ -1,0 +1,160 @@
+//! Finds the program's state when a signal or the tracer has stopped translated code just anywhere.
+
+use super::Stop;
+use crate::error::{Error, Result};
+use crate::os::ptrace::{self, Until};
+use crate::os::registers::{NO_CALL, RESUME_FLAG, Registers, TRAP_FLAG};
+use crate::os::signal::{Signal, SignalInfo, SignalSet};
+use crate::syscalls::Restart;
+use crate::tracee::State;
+use crate::world::Guest;
+use events::Rounds;
+use iced_x86::Register;
+use translate::{Arrival, CacheAddr, CursorPlace, Recovery, Reply, Slot};
+
+/// More than the longest stretch of the translator's own instructions.
+const MOST_STEPS: usize = 10_000;
+
+impl Guest<'_, '_> {
+    /// Steps on to a place where the program's state is known. The thread still holds its signal afterwards.
+    pub(super) fn recover(&mut self, mut registers: Registers, untouched: Option<Registers>) -> Result<Stop> {
+        let mut held = self.thread.tracee.signal();
+        if held.is_some_and(|info| info.signal() == Signal::TRAP && info.code == libc::TRAP_TRACE) {
+            // The program has just set the trap flag. The step engine takes over until it is cleared.
+            self.thread.tracee.absorb(Signal::TRAP);
+            self.thread.tracee.registers.eflags |= TRAP_FLAG;
+            held = None;
+        } else if let Some(fault) = held.filter(SignalInfo::is_fault) {
+            return self.recover_fault(fault, registers);
+        } else {
+            self.thread.tracee.reload_mask()?;
+        }
+        if untouched.is_some_and(|start| (start.rip, start.r11) == (registers.rip, registers.r11)) {
+            return Ok(Stop::Pause);
+        }
+        let mut stop_requested = false;
+        for _ in 0..MOST_STEPS {
+            if let Some(stop) = self.recover_here(&mut registers)? {
+                self.thread.tracee.state = held.map_or(State::Stopped, State::Signalled);
+                if stop_requested {
+                    Signal::STOP.send(self.process.id);
+                }
+                return Ok(stop);
+            }
+            registers = self.step_translated(registers, &mut stop_requested)?;
+        }
+        Err(Error::Overwritten("its code").into())
+    }
+
+    fn recover_fault(&mut self, mut fault: SignalInfo, registers: Registers) -> Result<Stop> {
+        let place = self
+            .process
+            .engine
+            .cache
+            .recover(CacheAddr(registers.rip))
+            .ok_or(Error::Overwritten("its code or tables"))?;
+        if fault.fields[0] == registers.rip {
+            fault.fields[0] = place.address.0;
+        }
+        self.recover_at(place, registers)?;
+        self.thread.tracee.state = State::Signalled(fault);
+        Ok(Stop::Pause)
+    }
+
+    fn step_translated(&mut self, registers: Registers, stop_requested: &mut bool) -> Result<Registers> {
+        self.thread.tracee.override_mask(SignalSet::ALL.without(Signal::TRAP).without(Signal::SEGV))?;
+        self.thread.tracee.resume_with(registers, Until::NextInstruction)?;
+        while self.thread.tracee.wait().map(|_| self.thread.tracee.signal().is_none_or(|info| !info.is_fault()))? {
+            *stop_requested |= self.thread.tracee.signal().is_some_and(|info| info.signal() == Signal::STOP);
+            self.thread.tracee.resume(Until::NextInstruction, None)?;
+        }
+        let mut registers = ptrace::registers(self.tid())?;
+        registers.eflags &= !RESUME_FLAG;
+        if !self.roll_at_guard(&mut registers)? {
+            if self.thread.tracee.signal().is_some_and(|info| info.signal() != Signal::TRAP) {
+                return Err(Error::Overwritten("its code or tables").into());
+            }
+            self.thread.tracee.absorb(Signal::TRAP);
+        }
+        Ok(registers)
+    }
+
+    /// Takes the program's state if it is known at `registers.rip`.
+    fn recover_here(&mut self, registers: &mut Registers) -> Result<Option<Stop>> {
+        let (port, budget) = (self.process.engine.port.clone(), self.process.engine.cache.mode().budget);
+        if port.routines.waiting.contains(&CacheAddr(registers.rip)) {
+            *registers = port.frame(*registers);
+            if !port.mailbox_is(Reply::Resume) {
+                return self.leave(*registers).map(Some);
+            }
+            port.reply(Reply::Taken);
+        }
+        let (at, call) = (CacheAddr(registers.rip), port.routines.passing_instruction(budget));
+        if let Some(place) = self.process.engine.cache.recover(at) {
+            self.recover_at(place, *registers).map(|()| Some(Stop::Pause))
+        } else if at == port.routines.leave {
+            self.leave(*registers).map(Some)
+        } else if at == call || at == call + 2 {
+            self.end_stream(port.get(Slot::Cursor))?;
+            let restart = Restart::of(registers.rax as i64).filter(|_| at != call && registers.orig_rax != NO_CALL);
+            if restart.is_some() {
+                registers.rax = registers.orig_rax;
+            }
+            let stop = self.at_system_call(*registers, restart.unwrap_or(Restart::ALWAYS));
+            Ok(Some(if at == call || restart.is_some() { stop } else { Stop::Pause }))
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Cuts the record in progress down to the instructions that have run.
+    fn recover_at(&mut self, place: Recovery, mut registers: Registers) -> Result<()> {
+        let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
+        let cursor = match place.cursor {
+            CursorPlace::Register(register) => registers.get(register),
+            CursorPlace::Slot => port.get(Slot::Cursor),
+        };
+        let start = cursor.wrapping_sub(place.advance as u64);
+        let record = port.arena.offset(CacheAddr(start)).filter(|&offset| offset < translate::Arena::STREAM.end);
+        let record = record.ok_or(Error::Overwritten("the cursor"))?;
+        let mut count = [0; 2];
+        port.memory.read(record + header, &mut count);
+        let cursor = if let Some(op) =
+            place.repeat.filter(|_| u64::from(count[0]) | u64::from(count[1]) << 32 != registers.rcx)
+        {
+            let pointer = [registers.rcx, registers.rsi, registers.rdi][Rounds::moving_pointer(op)];
+            let rest = [registers.rcx, pointer, Rounds::INTERRUPTED.into()];
+            port.memory.write(record + header + 3 * 8, &crate::os::memory::to_bytes(&rest));
+            cursor
+        } else if place.retired > 0 {
+            port.memory.write(record, &self.process.observer.define_prefix(place.tag, place.retired).0.to_le_bytes());
+            start + 8 * place.words as u64
+        } else {
+            start - header as u64
+        };
+        self.end_stream(cursor)?;
+        self.give_back(&mut registers);
+        if place.spilled {
+            (registers.rax, registers.rdx) =
+                (port.get(Slot::Spill(Register::RAX)), port.get(Slot::Spill(Register::RDX)));
+        }
+        registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
+        registers.rip = place.address.0;
+        (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::MidBlock);
+        Ok(())
+    }
+
+    /// Keeps what a thread ran before it was killed. It cannot be stepped any more, so outside a known place the
+    /// record in progress is left out.
+    pub(super) fn salvage(&mut self) {
+        let port = self.process.engine.port.clone();
+        let mut cursor = port.get(Slot::Published);
+        if let Ok(mut registers) = ptrace::registers(self.tid()) {
+            if matches!(self.recover_here(&mut registers), Ok(Some(_))) {
+                return;
+            }
+            cursor = registers.r11;
+        }
+        self.process.engine.stream.end_near(CacheAddr(cursor), &mut *self.process.observer);
+    }
+}

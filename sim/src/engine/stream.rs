@@ -1,0 +1,112 @@
+//! Reads the records that translated code writes.
+//!
+//! The stream is a ring of chunks. When a record runs into a chunk's guard page, the chunk's tail is copied to the
+//! start of the next and the cursor moved with it, so the code never knows. Records that begin in a tail are read
+//! from the copy.
+
+use crate::error::{Error, Result};
+use crate::port::{CHUNK, CHUNKS, Port, chunk_offset};
+use events::{MAX_PAYLOAD_WORDS, Observer, Rounds};
+use std::rc::Rc;
+use translate::CacheAddr;
+
+const LONGEST_RECORD: usize = 8 + 8 * MAX_PAYLOAD_WORDS;
+const TAIL: usize = 4 * LONGEST_RECORD;
+const BODY: usize = CHUNK - TAIL;
+/// Small enough to stay in the first-level cache, and to keep a waiting thread waiting only microseconds.
+const SLICE: usize = 16 << 10;
+
+pub(crate) struct Stream {
+    port: Rc<Port>,
+    /// The chunks being read and written, counted from the start.
+    reading: usize,
+    writing: usize,
+    /// The offset of the next record to read.
+    position: usize,
+    /// Records that begin before this offset of the chunk being written are complete. While no thread runs, it is
+    /// where the next one goes.
+    complete: usize,
+    slice: Vec<u32>,
+}
+
+impl Stream {
+    pub(crate) fn new(port: Rc<Port>) -> Self {
+        Self { port, reading: 0, writing: 0, position: 0, complete: 0, slice: vec![0; (SLICE + LONGEST_RECORD) / 4] }
+    }
+
+    /// Where the next record goes.
+    pub(crate) fn end(&self) -> CacheAddr {
+        self.port.arena.address(chunk_offset(self.writing) + self.complete)
+    }
+
+    fn offset(&self, address: CacheAddr) -> Option<usize> {
+        let offset = self.port.arena.offset(address)?.checked_sub(chunk_offset(self.writing));
+        offset.filter(|&offset| offset <= CHUNK + LONGEST_RECORD && offset.is_multiple_of(4))
+    }
+
+    /// A running thread has completed the records before `address`. A stale or wild address is ignored.
+    pub(crate) fn publish(&mut self, address: CacheAddr) {
+        self.complete = self.complete.max(self.offset(address).unwrap_or(0));
+    }
+
+    /// The thread has stopped, and its next record goes at `address`.
+    pub(crate) fn end_at(&mut self, address: CacheAddr, observer: &mut dyn Observer) -> Result<()> {
+        let end = self.offset(address).filter(|&end| end >= self.complete).ok_or(Error::Overwritten("the cursor"))?;
+        self.complete = end;
+        if end >= BODY { self.roll(observer).map(drop) } else { Ok(()) }
+    }
+
+    /// The thread has died with its cursor perhaps at `address`. Keeps the records that are surely complete.
+    pub(crate) fn end_near(&mut self, address: CacheAddr, observer: &mut dyn Observer) {
+        let margin = if observer.layout().addresses { LONGEST_RECORD } else { 8 * (1 + Rounds::WORDS) };
+        self.publish(CacheAddr(address.0.wrapping_sub(margin as u64)));
+        while matches!(self.consume_some(observer), Ok(true)) {}
+        (self.reading, self.complete) = (self.writing, self.position.min(BODY));
+        self.position = self.complete;
+    }
+
+    pub(crate) fn is_guard(&self, address: CacheAddr) -> bool {
+        let guard = self.port.arena.address(chunk_offset(self.writing) + CHUNK);
+        (guard..guard + LONGEST_RECORD * 2).contains(&address)
+    }
+
+    /// Goes on in the next chunk, and returns what to add to the cursor.
+    pub(crate) fn roll(&mut self, observer: &mut dyn Observer) -> Result<u64> {
+        while self.writing + 1 - self.reading >= CHUNKS {
+            self.consume_some(observer)?;
+        }
+        let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
+        self.port.memory.copy_within(from, to, TAIL);
+        self.writing += 1;
+        self.complete = self.complete.saturating_sub(BODY);
+        Ok(to.wrapping_sub(from) as u64)
+    }
+
+    /// Feeds the observer a slice, and returns whether there was anything to do.
+    pub(crate) fn consume_some(&mut self, observer: &mut dyn Observer) -> Result<bool> {
+        let finished = self.reading < self.writing;
+        let limit = if finished { BODY } else { self.complete.min(BODY) };
+        if self.position >= limit {
+            if finished {
+                (self.reading, self.position) = (self.reading + 1, self.position - BODY);
+            }
+            return Ok(finished);
+        }
+        let length = SLICE.min(limit - self.position);
+        let units = &mut self.slice[..(length + LONGEST_RECORD) / 4];
+        self.port.memory.read(chunk_offset(self.reading) + self.position, units);
+        self.position += 4 * observer.consume(units, length / 4)?;
+        Ok(true)
+    }
+
+    /// Feeds the observer everything. No thread may be running.
+    pub(crate) fn drain(&mut self, observer: &mut dyn Observer) -> Result<()> {
+        while self.consume_some(observer)? {}
+        if self.position != self.complete {
+            return Err(Error::Overwritten("a record").into());
+        }
+        // Starting over keeps the pages in use few and warm.
+        (self.reading, self.writing, self.position, self.complete) = (0, 0, 0, 0);
+        Ok(())
+    }
+}

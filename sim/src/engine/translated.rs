@@ -1,0 +1,262 @@
+//! Runs translated code, and serves it while feeding its records to the observer.
+
+use super::Stop;
+use super::patience::Patience;
+use crate::error::{Error, Halt, Result};
+use crate::os::ptrace::{self, Until};
+use crate::os::registers::{RESUME_FLAG, Registers, TRAP_FLAG};
+use crate::os::signal::{Signal, SignalSet};
+use crate::syscalls::{self, Restart};
+use crate::tracee::State;
+use crate::world::Guest;
+use events::{GuestAddr, GuestMemory};
+use iced_x86::{Decoder, DecoderOptions, Register};
+use isa::Segment;
+use schedule::Nanos;
+use std::time::{Duration, Instant};
+use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot};
+
+/// The budget of a thread that has no limit. Its top byte must be all ones.
+const ENDLESS: u64 = 1 << 55;
+/// Pieces to translate on a guess, when each request is a trap.
+const AHEAD: usize = 24;
+
+enum Event {
+    Request,
+    /// The thread is in a ptrace stop.
+    Stopped,
+}
+
+impl Guest<'_, '_> {
+    /// With `passing`, the thread first makes its system call, which gives it that signal mask.
+    pub(super) fn run_translated(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
+        self.update_passes();
+        let start = self.start_registers(allowance, passing.is_some());
+        if !self.resume(start)? {
+            return Ok(if passing.is_some() { Stop::SystemCall(Restart::ALWAYS) } else { Stop::Pause });
+        }
+        self.thread.tracee.mask = passing.unwrap_or(self.thread.tracee.mask);
+        let stop = self.serve(passing.is_none().then_some(start));
+        if matches!(stop, Err(Halt::Gone)) {
+            self.salvage();
+        }
+        stop
+    }
+
+    fn update_passes(&mut self) {
+        let conditions = self.conditions();
+        let engine = &mut self.process.engine;
+        if engine.conditions.replace(conditions) != Some(conditions) {
+            let table: Vec<u8> = (0..syscalls::NUMBERS).map(|number| conditions.passes(number).into()).collect();
+            engine.port.memory.write(Arena::PASSES.start, &table);
+        }
+    }
+
+    pub(super) fn borrowed(&self) -> &'static [Register] {
+        let all = &[Register::R10, Register::R11, Register::R9];
+        &all[..2 + usize::from(self.process.engine.cache.mode().budget)]
+    }
+
+    /// How far the cursor is before the next record.
+    pub(super) fn header_bytes(&self) -> usize {
+        4 * self.process.engine.cache.mode().layout.header_units()
+    }
+
+    /// The registers with which translated code takes over from the program's.
+    fn start_registers(&mut self, allowance: Option<Nanos>, passing: bool) -> Registers {
+        let (mut registers, budget) = (self.thread.tracee.registers, self.process.engine.cache.mode().budget);
+        let destination = Destination { address: registers.pc(), arrival: self.thread.arrival };
+        let port = self.process.engine.port.clone();
+        self.borrowed().iter().for_each(|&register| port.set(Slot::Program(register), registers.get(register)));
+        [Segment::Fs, Segment::Gs]
+            .into_iter()
+            .for_each(|segment| port.set(Slot::Base(segment), registers.base(segment)));
+        port.set(Slot::AfterSystemCall, registers.rip);
+        port.set(Slot::Published, 0);
+        registers.r11 = self.process.engine.stream.end().0 - self.header_bytes() as u64;
+        if budget {
+            registers.r9 = allowance.map_or(ENDLESS, |left| left.0.min(ENDLESS)).wrapping_neg();
+        }
+        let entry = if passing {
+            port.routines.pass(budget)
+        } else {
+            self.process.with_cache(|cache, host| cache.enter(destination, host))
+        };
+        registers.rip = entry.0;
+        registers
+    }
+
+    /// Lets translated code go on, unless the thread turns out to hold a signal.
+    fn resume(&mut self, registers: Registers) -> Result<bool> {
+        let port = &self.process.engine.port;
+        if matches!(self.thread.tracee.state, State::Waiting(_)) {
+            port.set_frame(&registers);
+            port.reply(Reply::Resume);
+            self.thread.tracee.state = State::Running;
+            return Ok(true);
+        }
+        if self.thread.tracee.signal().is_some() {
+            return Ok(false);
+        }
+        port.reply(Reply::Taken);
+        self.repair_actions()?;
+        self.thread.tracee.settle()?;
+        self.thread.tracee.resume_with(registers, Until::Signal).map(|()| true)
+    }
+
+    /// `untouched` are the registers that the thread started with, for as long as it may not have moved.
+    fn serve(&mut self, mut untouched: Option<Registers>) -> Result<Stop> {
+        let port = self.process.engine.port.clone();
+        loop {
+            let registers = match self.next_event()? {
+                Event::Request => port.frame(self.thread.tracee.registers),
+                Event::Stopped => {
+                    let mut registers = ptrace::registers(self.tid())?;
+                    registers.eflags &= !RESUME_FLAG;
+                    if self.roll_at_guard(&mut registers)? {
+                        untouched = None;
+                        self.resume(registers)?;
+                        continue;
+                    } else if !self.thread.tracee.signal().is_some_and(|info| info.is_fault())
+                        || !port.is_trap(registers.rip)
+                    {
+                        return self.recover(registers, untouched);
+                    }
+                    self.thread.tracee.absorb(Signal::SEGV);
+                    if port.mailbox_is(Reply::Resume) {
+                        // It gave up just before the answer came.
+                        self.resume(port.frame(registers))?;
+                        continue;
+                    }
+                    port.frame(registers)
+                }
+            };
+            untouched = None;
+            if let Some(stop) = self.answer(registers)? {
+                return Ok(stop);
+            }
+        }
+    }
+
+    /// Consumes records until the thread needs something.
+    fn next_event(&mut self) -> Result<Event> {
+        let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
+        let listens = self.world.has_spare_core;
+        let linger = if listens { self.process.engine.patience.linger() } else { Duration::ZERO };
+        let (mut lingering, mut awake, mut rounds) = ((!linger.is_zero()).then(|| Instant::now() + linger), true, 0u32);
+        port.set(Slot::Patience, if listens { Patience::POLLS } else { 0 });
+        loop {
+            let engine = &mut self.process.engine;
+            if awake && listens && port.mailbox_is(Reply::Posted) {
+                port.reply(Reply::Taken);
+                engine.patience.hit();
+                self.thread.tracee.state = State::Waiting(port);
+                return Ok(Event::Request);
+            }
+            engine.stream.publish(CacheAddr(port.get(Slot::Published).wrapping_add(header as u64)));
+            let busy = engine.stream.consume_some(&mut *self.process.observer)?;
+            rounds = rounds.wrapping_add(1);
+            if awake && !busy && lingering.is_some() && !rounds.is_multiple_of(64) {
+                std::hint::spin_loop();
+                continue;
+            } else if self.thread.tracee.poll()?.is_some() {
+                return Ok(Event::Stopped);
+            }
+            let ticked = self.world.tick()?;
+            let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;
+            if ticked && (self.world.thread_count > 1 || layout_changed) || !self.world.effects.is_empty() {
+                self.thread.tracee.interrupt()?;
+            }
+            if lingering.take_if(|until| Instant::now() >= *until).is_some() {
+                self.process.engine.patience.miss();
+            }
+            if std::mem::replace(&mut awake, busy || lingering.is_some()) != awake {
+                port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
+            }
+            if !awake {
+                self.world.sleep(None);
+            }
+        }
+    }
+
+    /// If the thread has run into the stream's guard page, moves its cursor to the next chunk.
+    pub(super) fn roll_at_guard(&mut self, registers: &mut Registers) -> Result<bool> {
+        let (engine, signal) = (&mut self.process.engine, self.thread.tracee.signal());
+        if !signal.is_some_and(|info| info.is_fault() && engine.stream.is_guard(CacheAddr(info.fields[0]))) {
+            return Ok(false);
+        }
+        let mut store = [0; 15];
+        self.thread.tracee.memory().read(registers.pc(), &mut store);
+        let cursor = Decoder::new(64, &store, DecoderOptions::NONE).decode().memory_base();
+        let is_record = engine.cache.recover(CacheAddr(registers.rip)).is_none();
+        if !is_record || ![Register::R9, Register::R10, Register::R11].contains(&cursor) {
+            return Err(Error::Overwritten("a guard page").into());
+        }
+        let shift = engine.stream.roll(&mut *self.process.observer)?;
+        engine.port.set(Slot::Published, 0);
+        *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
+        self.thread.tracee.absorb(Signal::SEGV);
+        Ok(true)
+    }
+
+    /// Answers a request. Returns `None` if the thread runs again.
+    fn answer(&mut self, mut registers: Registers) -> Result<Option<Stop>> {
+        let header = self.header_bytes() as u64;
+        let engine = &mut self.process.engine;
+        let (reason, destination) = engine.request(&registers)?;
+        let spent = engine.cache.mode().budget && registers.r9 as i64 >= 0;
+        let goes_on = |to: &Destination| !(spent && to.arrival == Arrival::Preemptible) && !engine.cache.is_full();
+        let Some(destination) = destination.filter(|to| goes_on(to) && !matches!(reason, Reason::Interpret(_))) else {
+            let stop = self.leave(registers)?;
+            let interprets = matches!(reason, Reason::Interpret(_));
+            return Ok(Some(if interprets { self.step()?.unwrap_or(Stop::Pause) } else { stop }));
+        };
+        engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
+        let ahead = if self.world.has_spare_core && !engine.patience.is_exhausted() { 0 } else { AHEAD };
+        registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
+        self.resume(registers).map(|_| None)
+    }
+
+    /// Takes the program's state from a thread that has left translated code with these registers.
+    pub(super) fn leave(&mut self, mut registers: Registers) -> Result<Stop> {
+        let (_, destination) = self.process.engine.request(&registers)?;
+        self.end_stream(registers.r11)?;
+        self.give_back(&mut registers);
+        registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
+        let Some(destination) = destination else {
+            return Ok(self.at_system_call(registers, Restart::ALWAYS));
+        };
+        registers.rip = destination.address.0;
+        (self.thread.tracee.registers, self.thread.arrival) = (registers, destination.arrival);
+        Ok(Stop::Pause)
+    }
+
+    pub(super) fn at_system_call(&mut self, mut registers: Registers, restart: Restart) -> Stop {
+        registers.enter_kernel(GuestAddr(self.process.engine.port.get(Slot::AfterSystemCall)));
+        (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::Preemptible);
+        Stop::SystemCall(restart)
+    }
+
+    pub(super) fn end_stream(&mut self, cursor: u64) -> Result<()> {
+        let end = CacheAddr(cursor.wrapping_add(self.header_bytes() as u64));
+        self.process.engine.stream.end_at(end, &mut *self.process.observer)
+    }
+
+    /// Puts the program's values in the borrowed registers.
+    pub(super) fn give_back(&self, registers: &mut Registers) {
+        for &register in self.borrowed() {
+            *registers.at(register) = self.process.engine.port.get(Slot::Program(register));
+        }
+    }
+}
+
+impl super::Engine {
+    /// What a thread with these registers has left for, and unless that is a system call, where it was going.
+    fn request(&self, registers: &Registers) -> Result<(Reason, Option<Destination>)> {
+        let reason = Reason::decode(self.port.get(Slot::Reason) as u32).ok_or(Error::Overwritten("a request"))?;
+        match self.cache.destination(reason, GuestAddr(registers.r10)) {
+            None if reason != Reason::SystemCall => Err(Error::Overwritten("a request").into()),
+            destination => Ok((reason, destination)),
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! Moves a program that has just been executed to fixed addresses, and gives it an arena.
+
+pub(crate) mod layout;
+pub(crate) mod maps;
+mod stack;
+
+use crate::error::{Error, Result};
+use crate::machine::Machine;
+use crate::os::memory::{ForcedMemory, to_bytes};
+use crate::os::registers::Call;
+use crate::os::{PAGE, procfs};
+use crate::port::Port;
+use crate::space::{Content, Region, Space, overlap, page_up};
+use crate::tracee::Tracee;
+use events::{GuestAddr, GuestMemory};
+use schedule::Random;
+use stack::{Built, Start};
+use std::ffi::OsString;
+use std::io;
+use std::ops::Range;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use translate::{CacheAddr, Routines};
+
+const PURPOSE: &str = "move the program to its fixed addresses";
+const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
+
+/// A program as the kernel has loaded it.
+pub(crate) struct Loaded {
+    regions: Vec<(GuestAddr, Region)>,
+    start: Start,
+    memory: ForcedMemory,
+}
+
+/// A program that is ready for its first instruction.
+pub(crate) struct Image {
+    pub(crate) space: Space,
+    pub(crate) port: Port,
+    pub(crate) memory: ForcedMemory,
+}
+
+/// The mappings of one ELF file, which move together.
+struct Group {
+    regions: Vec<(GuestAddr, Region)>,
+    /// Where the kernel put them.
+    original: Range<GuestAddr>,
+}
+
+impl Loaded {
+    pub(crate) fn read(tracee: &Tracee) -> Result<Self> {
+        let failed = |error| Error::Host("read the program's memory", error);
+        let malformed = || failed(io::ErrorKind::InvalidData.into());
+        let regions = maps::parse(&std::fs::read(procfs::path(tracee.tid, "maps")).map_err(failed)?);
+        let memory = ForcedMemory::open(tracee.tid).map_err(failed)?;
+        let stack = regions.iter().find(|(_, region)| region.content == Content::Stack).ok_or_else(malformed)?;
+        let mut bytes = vec![0; (stack.1.end - tracee.registers.sp()) as usize];
+        memory.read(tracee.registers.sp(), &mut bytes);
+        let start = Start::parse(&bytes, tracee.registers.sp()).ok_or_else(malformed)?;
+        Ok(Self { regions, start, memory })
+    }
+
+    pub(crate) fn program(&self) -> PathBuf {
+        OsString::from_vec(self.start.file_name.clone()).into()
+    }
+
+    pub(crate) fn command(&self) -> Vec<OsString> {
+        self.start.command()
+    }
+
+    pub(crate) fn install(self, tracee: &mut Tracee, machine: &Machine, random: &mut Random) -> Result<Image> {
+        let groups = self.groups();
+        let foothold = self.gain_foothold(tracee)?;
+        let old_stack = self.clear_kernel_mappings(tracee)?;
+        let mut space = Space::default();
+        let (groups, old_stack) = stage(tracee, groups, old_stack)?;
+
+        let arena = space.reserve_arena(layout::ARENAS).expect("the space is empty");
+        let port = Port::create(tracee, arena, foothold + (PAGE - 1))?;
+        tracee.inject(Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
+
+        let mut shifts = Vec::new();
+        space.heap = layout::HEAP..layout::HEAP;
+        for mut group in groups {
+            if group.is_movable() {
+                let place = space.place_anywhere(group.original.end - group.original.start, layout::HUGE_PAGE, true);
+                group.move_to(tracee, place.ok_or(Error::Host(PURPOSE, io::ErrorKind::OutOfMemory.into()))?)?;
+            } else {
+                space.heap = group.original.end..group.original.end;
+            }
+            shifts.push((group.original.clone(), group.regions[0].0 - group.original.start));
+            group.regions.into_iter().for_each(|(start, region)| space.insert(start, region));
+        }
+        let moved = |address: u64| {
+            let shift = shifts.iter().find(|(range, _)| range.contains(&GuestAddr(address)));
+            address.wrapping_add(shift.map_or(0, |(_, shift)| *shift))
+        };
+
+        let mut values = machine.capabilities(|key| self.start.auxiliary(key)).to_vec();
+        values
+            .extend([libc::AT_PHDR, libc::AT_BASE, libc::AT_ENTRY].map(|key| [key, moved(self.start.auxiliary(key))]));
+        let stack = self.start.build(&values, &random.bytes(16));
+        map_stack(tracee, &mut space, &stack, old_stack.1.protection)?;
+        if describe_to_kernel(tracee, &port, &space, &stack)? {
+            tracee.inject(Call::new(libc::SYS_munmap, &[old_stack.0.0, old_stack.1.end - old_stack.0]))?;
+        }
+        (tracee.registers.rip, tracee.registers.rsp) = (moved(tracee.registers.rip), layout::STACK_POINTER.0);
+        Ok(Image { space, port, memory: self.memory })
+    }
+
+    /// The executable first, then its interpreter.
+    fn groups(&self) -> Vec<Group> {
+        let mut groups: Vec<Group> = Vec::new();
+        let mut file = None;
+        for (start, region) in &self.regions {
+            match &region.content {
+                Content::File(mapped, _) if file.replace(mapped.id) != Some(mapped.id) => {
+                    groups.push(Group { regions: Vec::new(), original: *start..*start });
+                }
+                Content::File(..) | Content::Anonymous => {}
+                _ => continue,
+            }
+            if let Some(group) = groups.last_mut() {
+                group.regions.push((*start, region.clone()));
+                group.original.end = region.end;
+            }
+        }
+        groups.sort_by_key(|group| !group.original.contains(&GuestAddr(self.start.auxiliary(libc::AT_ENTRY))));
+        groups
+    }
+
+    /// Maps a page with a gadget, by way of one written briefly over the program's entry. Returns the page.
+    fn gain_foothold(&self, tracee: &mut Tracee) -> Result<GuestAddr> {
+        let write =
+            |address, bytes: &[u8]| self.memory.write(address, bytes).map_err(|error| Error::Host(PURPOSE, error));
+        let (entry, page, gadget) = (tracee.registers.pc(), layout::STAGING - PAGE, Routines::gadget_code());
+        let mut original = gadget.clone();
+        self.memory.read(entry, &mut original);
+        write(entry, &gadget)?;
+        tracee.gadget = CacheAddr(entry.0);
+        map_anonymous(tracee, page..layout::STAGING, libc::PROT_READ | libc::PROT_EXEC, 0)?;
+        write(entry, &original)?;
+        write(page, &gadget)?;
+        tracee.gadget = CacheAddr(page.0);
+        Ok(page)
+    }
+
+    /// Unmaps the vDSO, and returns the kernel's stack.
+    fn clear_kernel_mappings(&self, tracee: &mut Tracee) -> Result<(GuestAddr, Region)> {
+        for (start, region) in self.regions.iter().filter(|(_, region)| region.content == Content::Hidden) {
+            // A kernel that seals these refuses. The program is not told of them either way.
+            tracee.inject(Call::new(libc::SYS_munmap, &[start.0, region.end - *start]))?;
+        }
+        let stack = self.regions.iter().find(|(_, region)| region.content == Content::Stack);
+        Ok(stack.expect("a loaded program has a stack").clone())
+    }
+}
+
+impl Group {
+    /// The kernel puts position-independent files far above any address that a linker would choose.
+    fn is_movable(&self) -> bool {
+        self.original.start.0 >= 0x1000_0000_0000
+    }
+
+    fn move_to(&mut self, tracee: &mut Tracee, place: GuestAddr) -> Result<()> {
+        let shift = place - self.regions[0].0;
+        for (start, region) in &mut self.regions {
+            let (length, flags) = (region.end - *start, (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as u64);
+            tracee
+                .require(PURPOSE, Call::new(libc::SYS_mremap, &[start.0, length, length, flags, (*start + shift).0]))?;
+            (*start, region.end) = (*start + shift, region.end + shift);
+        }
+        Ok(())
+    }
+}
+
+/// Moves aside whatever the kernel happened to put in the places that are about to be filled.
+fn stage(
+    tracee: &mut Tracee,
+    mut groups: Vec<Group>,
+    stack: (GuestAddr, Region),
+) -> Result<(Vec<Group>, (GuestAddr, Region))> {
+    let wanted =
+        [layout::FAR.end - (4 << 30)..layout::NEAR.end, layout::STACK_END - (1 << 30)..layout::STACK_END + (1 << 30)];
+    let mut stack = Group { original: stack.0..stack.1.end, regions: vec![stack] };
+    let mut place = layout::STAGING;
+    for group in groups.iter_mut().chain([&mut stack]) {
+        if wanted.iter().any(|range| overlap(range, &group.original)) {
+            group.move_to(tracee, place)?;
+            place = place + (group.original.end - group.original.start) + layout::HUGE_PAGE;
+        }
+    }
+    Ok((groups, stack.regions.remove(0)))
+}
+
+fn map_anonymous(tracee: &mut Tracee, range: Range<GuestAddr>, protection: i32, flags: i32) -> Result<()> {
+    let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
+    let args = [range.start.0, range.end - range.start, protection as u64, flags as u64, u64::MAX];
+    tracee.require(PURPOSE, Call::new(libc::SYS_mmap, &args)).map(drop)
+}
+
+/// The strings get a mapping of their own, so that they do not count against the stack limit.
+fn map_stack(tracee: &mut Tracee, space: &mut Space, stack: &Built, protection: i32) -> Result<()> {
+    let end = page_up(layout::STACK_POINTER + stack.bytes.len() as u64);
+    let end = layout::STACK_END + (end - layout::STACK_END).next_multiple_of(4 * layout::STRINGS_ALIGNMENT);
+    map_anonymous(tracee, layout::STACK_END - layout::STACK_SIZE..layout::STACK_END, protection, libc::MAP_GROWSDOWN)?;
+    map_anonymous(tracee, layout::STACK_END..end, READ_WRITE, 0)?;
+    space.insert(layout::STACK_ZONE.start, Region::private(layout::STACK_END, protection, Content::Stack));
+    space.insert(layout::STACK_END, Region::private(end, READ_WRITE, Content::Anonymous));
+    match tracee.memory().write(layout::STACK_POINTER, &stack.bytes) {
+        true => Ok(()),
+        false => Err(Error::Host("write the program's memory", io::Error::last_os_error()).into()),
+    }
+}
+
+/// Points `/proc/self/cmdline`, `environ` and `auxv` at the new stack. Kernels without checkpoint support refuse,
+/// and then go on reading the old one.
+fn describe_to_kernel(tracee: &mut Tracee, port: &Port, space: &Space, stack: &Built) -> Result<bool> {
+    const KEEP_EXECUTABLE: u64 = (u32::MAX as u64) << 32;
+    let code = space.regions().find(|(_, region)| region.is_executable() && region.content != Content::Stack);
+    let (code_start, code_end) = code.map_or((0, 0), |(start, region)| (start.0, region.end.0));
+    let (heap, Built { arguments, environment, auxiliary, .. }) = (space.heap.start.0, stack);
+    #[rustfmt::skip]
+    let map = [
+        code_start, code_end, code_end, code_end, heap, heap, layout::STACK_POINTER.0,
+        arguments.start.0, arguments.end.0, environment.start.0, environment.end.0,
+        auxiliary.start.0, (auxiliary.end - auxiliary.start) | KEEP_EXECUTABLE,
+    ];
+    let args =
+        [libc::PR_SET_MM as u64, libc::PR_SET_MM_MAP as u64, port.stage(&to_bytes(&map)).0, size_of_val(&map) as u64];
+    Ok(tracee.inject(Call::new(libc::SYS_prctl, &args))? == 0)
+}

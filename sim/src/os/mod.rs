@@ -1,0 +1,22 @@
+//! The host's kernel, behind safe types. All `unsafe` of this crate is in here.
+
+pub(crate) mod memory;
+pub(crate) mod procfs;
+pub(crate) mod ptrace;
+pub(crate) mod registers;
+pub(crate) mod shared;
+pub(crate) mod signal;
+pub(crate) mod spawn;
+pub(crate) mod waiter;
+
+/// The kernel's id of a thread. That of a process's first thread is also the process's.
+pub(crate) use nix::unistd::Pid as Tid;
+
+/// The size of a page.
+pub(crate) const PAGE: u64 = 4096;
+
+/// The host's time-stamp counter.
+pub(crate) fn time_stamp() -> u64 {
+    // SAFETY: every x86-64 processor has `rdtsc`, which touches no memory.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}

@@ -1,0 +1,74 @@
+//! Memory shared with a traced process.
+
+use nix::fcntl::{FcntlArg, SealFlag, fcntl};
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use std::ffi::c_void;
+use std::fs::File;
+use std::io;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// The other process may write anywhere in it at any time. So no reference to its bytes is ever made: they are
+/// copied in and out, as plain integers for which any value is valid, or accessed as atomics.
+pub(crate) struct SharedMemory {
+    base: NonNull<c_void>,
+    size: usize,
+}
+
+impl SharedMemory {
+    /// Gives a fresh `memfd` this size for good, and maps it.
+    pub(crate) fn map(file: &File, size: usize) -> io::Result<Self> {
+        file.set_len(size as u64)?;
+        fcntl(file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL))?;
+        let length = NonZeroUsize::new(size).ok_or(io::ErrorKind::InvalidInput)?;
+        // SAFETY: the kernel chooses an unused place, and the seal keeps every page of the mapping backed.
+        let base =
+            unsafe { mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED, file, 0) }?;
+        Ok(Self { base, size })
+    }
+
+    fn at(&self, offset: usize, length: usize) -> *mut u8 {
+        assert!(offset <= self.size && length <= self.size - offset, "an access is within the shared memory");
+        self.base.as_ptr().cast::<u8>().wrapping_add(offset)
+    }
+
+    fn atomic(&self, offset: usize) -> &AtomicU64 {
+        assert!(offset.is_multiple_of(8), "a word is aligned");
+        // SAFETY: the word is aligned, and mapped for as long as `self` is borrowed. This process has one thread
+        // that uses the mapping, since the type is neither `Send` nor `Sync`.
+        unsafe { AtomicU64::from_ptr(self.at(offset, 8).cast()) }
+    }
+
+    pub(crate) fn load(&self, offset: usize) -> u64 {
+        self.atomic(offset).load(Ordering::Acquire)
+    }
+
+    pub(crate) fn store(&self, offset: usize, value: u64) {
+        self.atomic(offset).store(value, Ordering::Release);
+    }
+
+    pub(crate) fn read(&self, offset: usize, units: &mut [u32]) {
+        let length = size_of_val(units);
+        // SAFETY: the source is mapped and apart from `units`, in which any bits are valid. A write by the other
+        // process during the copy changes only which bits arrive.
+        unsafe { units.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(self.at(offset, length), length) }
+    }
+
+    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: the destination is mapped and writable, and no reference points into it.
+        unsafe { self.at(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
+    }
+
+    pub(crate) fn copy_within(&self, from: usize, to: usize, length: usize) {
+        // SAFETY: both ranges are mapped, and no reference points into either.
+        unsafe { self.at(to, length).copy_from(self.at(from, length), length) }
+    }
+}
+
+impl Drop for SharedMemory {
+    fn drop(&mut self) {
+        // SAFETY: this is the mapping that `map` made, and nothing borrows from it any more.
+        let _ = unsafe { munmap(self.base, self.size) };
+    }
+}

@@ -1,0 +1,119 @@
+//! Signal numbers, sets and details, as the kernel has them. Unlike `nix`'s, these include real-time signals.
+
+use super::Tid;
+use nix::errno::Errno;
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Signal(pub(crate) i32);
+
+impl Signal {
+    pub(crate) const TRAP: Self = Self(libc::SIGTRAP);
+    pub(crate) const KILL: Self = Self(libc::SIGKILL);
+    pub(crate) const SEGV: Self = Self(libc::SIGSEGV);
+    pub(crate) const CHLD: Self = Self(libc::SIGCHLD);
+    pub(crate) const CONT: Self = Self(libc::SIGCONT);
+    pub(crate) const STOP: Self = Self(libc::SIGSTOP);
+
+    pub(crate) fn new(number: i32) -> Option<Self> {
+        (1..=64).contains(&number).then_some(Self(number))
+    }
+
+    /// Sends it to a process, which may be gone already.
+    pub(crate) fn send(self, process: Tid) {
+        // SAFETY: `kill` takes no pointers.
+        unsafe { libc::kill(process.as_raw(), self.0) };
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct SignalSet(pub(crate) u64);
+
+impl SignalSet {
+    pub(crate) const ALL: Self = Self(u64::MAX);
+
+    pub(crate) fn of(numbers: &[i32]) -> Self {
+        numbers.iter().fold(Self(0), |set, &number| set.with(Signal(number)))
+    }
+
+    pub(crate) fn contains(self, signal: Signal) -> bool {
+        self.0 >> (signal.0 - 1) & 1 == 1
+    }
+
+    pub(crate) fn with(self, signal: Signal) -> Self {
+        Self(self.0 | 1 << (signal.0 - 1))
+    }
+
+    pub(crate) fn without(self, signal: Signal) -> Self {
+        Self(self.0 & !(1 << (signal.0 - 1)))
+    }
+
+    pub(crate) fn iter(self) -> impl Iterator<Item = Signal> {
+        (1..=64).map(Signal).filter(move |&signal| self.contains(signal))
+    }
+
+    /// Changes the calling thread's mask as `sigprocmask` does, and returns the old one.
+    pub(crate) fn apply(self, how: i32) -> Self {
+        let mut old = 0u64;
+        // SAFETY: both pointers are to live sets of the 8 bytes stated.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &raw const self.0, &raw mut old, 8) };
+        Self(old)
+    }
+
+    /// Takes one of these signals, which must be blocked, if it comes in time.
+    pub(crate) fn wait(self, limit: Duration) -> Option<SignalInfo> {
+        let mut info = SignalInfo::default();
+        let limit = libc::timespec { tv_sec: limit.as_secs() as i64, tv_nsec: limit.subsec_nanos().into() };
+        // SAFETY: the pointers are to a live set of 8 bytes, a whole `siginfo_t` and a `timespec`.
+        let taken =
+            unsafe { libc::syscall(libc::SYS_rt_sigtimedwait, &raw const self.0, &raw mut info, &raw const limit, 8) };
+        (taken > 0).then_some(info)
+    }
+}
+
+/// A `siginfo_t`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct SignalInfo {
+    number: i32,
+    error: i32,
+    pub(crate) code: i32,
+    /// The union. It begins with the address of a fault, the sender, or a timer's id and overrun.
+    pub(crate) fields: [u64; 14],
+}
+
+impl SignalInfo {
+    pub(crate) fn new(signal: Signal, code: i32) -> Self {
+        Self { number: signal.0, code, ..Self::default() }
+    }
+
+    pub(crate) fn signal(&self) -> Signal {
+        Signal(self.number)
+    }
+
+    /// Whether the processor raised it for an instruction.
+    pub(crate) fn is_fault(&self) -> bool {
+        let faults = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
+        self.code > 0 && faults.contains(&self.number)
+    }
+
+    /// The process that sent it, if one did.
+    pub(crate) fn sender(&self) -> Option<Tid> {
+        [libc::SI_USER, libc::SI_QUEUE, libc::SI_TKILL]
+            .contains(&self.code)
+            .then(|| Tid::from_raw(self.fields[0] as i32))
+    }
+
+    /// Queues it for a process or one of its threads. The kernel allows that only for negative codes.
+    pub(crate) fn send(&self, process: Tid, thread: Option<Tid>) -> nix::Result<()> {
+        let (process, info) = (process.as_raw(), std::ptr::from_ref(self));
+        // SAFETY: `info` points to a whole `siginfo_t`, which is only read.
+        let result = unsafe {
+            match thread {
+                Some(thread) => libc::syscall(libc::SYS_rt_tgsigqueueinfo, process, thread.as_raw(), self.number, info),
+                None => libc::syscall(libc::SYS_rt_sigqueueinfo, process, self.number, info),
+            }
+        };
+        Errno::result(result).map(drop)
+    }
+}

@@ -1,0 +1,139 @@
+//! Waits for traced threads, and for signals to the tracer itself.
+
+use super::Tid;
+use super::procfs;
+use super::signal::{Signal, SignalInfo, SignalSet};
+use crate::Ending;
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// What `waitpid` says of a traced thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    /// It is about to get a signal.
+    Signal(Signal),
+    /// It enters or leaves a system call.
+    SystemCall,
+    /// It has made a thread or process.
+    Spawned,
+    /// It has replaced its program.
+    Executed,
+    /// It was interrupted or continued, or is new.
+    Interrupted,
+    /// Its process is stopping for job control.
+    GroupStop,
+    /// It is about to end; its registers can still be read.
+    Exiting,
+    Ended(Ending),
+}
+
+impl Status {
+    fn decode(status: i32) -> Self {
+        if libc::WIFEXITED(status) {
+            return Self::Ended(Ending::Exited(libc::WEXITSTATUS(status) as u8));
+        } else if libc::WIFSIGNALED(status) {
+            return Self::Ended(Ending::Killed(libc::WTERMSIG(status)));
+        }
+        match (status >> 16, libc::WSTOPSIG(status)) {
+            (0, signal) if signal == libc::SIGTRAP | 0x80 => Self::SystemCall,
+            (0, signal) => Self::Signal(Signal(signal)),
+            (libc::PTRACE_EVENT_EXEC, _) => Self::Executed,
+            (libc::PTRACE_EVENT_EXIT, _) => Self::Exiting,
+            (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Self::Interrupted,
+            (libc::PTRACE_EVENT_STOP, _) => Self::GroupStop,
+            _ => Self::Spawned,
+        }
+    }
+}
+
+/// Signals that the tracer takes by waiting for them, and never by their default action.
+#[rustfmt::skip]
+const TAKEN: [i32; 11] = [
+    libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP, libc::SIGQUIT, libc::SIGUSR1, libc::SIGUSR2,
+    libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT,
+];
+
+/// While one exists, the thread that made it blocks the signals that the tracer takes.
+pub(crate) struct Waiter {
+    /// Statuses that came while another thread was awaited.
+    early: RefCell<VecDeque<(Tid, Status)>>,
+    pub(crate) original_mask: SignalSet,
+}
+
+impl Waiter {
+    pub(crate) fn new() -> Self {
+        Self { early: RefCell::default(), original_mask: SignalSet::of(&TAKEN).apply(libc::SIG_BLOCK) }
+    }
+
+    /// The status of `thread`, or with `None` of any thread, if there is one.
+    pub(crate) fn poll(&self, thread: Option<Tid>) -> Option<(Tid, Status)> {
+        let mut early = self.early.borrow_mut();
+        match early.iter().position(|&(tid, _)| thread.is_none_or(|thread| thread == tid)) {
+            Some(index) => early.remove(index),
+            None => poll_kernel(thread),
+        }
+    }
+
+    /// Makes a status that was polled the next one again.
+    pub(crate) fn put_back(&self, status: (Tid, Status)) {
+        self.early.borrow_mut().push_front(status);
+    }
+
+    /// The next status of a thread that is sure to stop soon. `None` if it is a zombie that waits for its siblings.
+    pub(crate) fn wait(&self, thread: Tid) -> Option<Status> {
+        loop {
+            if let Some((_, status)) = self.poll(Some(thread)) {
+                return Some(status);
+            }
+            if !self.doze(Duration::from_millis(100)) && procfs::is_dead(thread) {
+                return self.poll(Some(thread)).map(|(_, status)| status);
+            }
+        }
+    }
+
+    /// The next status of a thread that `wanted` accepts.
+    pub(crate) fn wait_among(&self, wanted: impl Fn(Tid) -> bool) -> (Tid, Status) {
+        let mut early = self.early.borrow_mut();
+        if let Some(found) = early.iter().position(|&(tid, _)| wanted(tid)).and_then(|index| early.remove(index)) {
+            return found;
+        }
+        loop {
+            match poll_kernel(None) {
+                Some((tid, status)) if wanted(tid) => return (tid, status),
+                Some(other) => early.push_back(other),
+                None => drop(self.doze(Duration::from_millis(100))),
+            }
+        }
+    }
+
+    /// Sleeps until some thread may have a status. Returns false if the time ran out.
+    pub(crate) fn doze(&self, limit: Duration) -> bool {
+        SignalSet::default().with(Signal::CHLD).wait(limit).is_some()
+    }
+
+    /// The same, but any other signal for the tracer ends the sleep too, and is returned.
+    pub(crate) fn sleep(&self, limit: Duration) -> Option<SignalInfo> {
+        SignalSet::of(&TAKEN).wait(limit).filter(|info| info.signal() != Signal::CHLD)
+    }
+
+    /// A pending signal for the tracer, other than `SIGCHLD`.
+    pub(crate) fn take_signal(&self) -> Option<SignalInfo> {
+        SignalSet::of(&TAKEN).without(Signal::CHLD).wait(Duration::ZERO)
+    }
+}
+
+impl Drop for Waiter {
+    fn drop(&mut self) {
+        // What came for the program, such as the Ctrl-C that ended it, must not now end its profiler.
+        while self.take_signal().is_some() {}
+        self.original_mask.apply(libc::SIG_SETMASK);
+    }
+}
+
+fn poll_kernel(thread: Option<Tid>) -> Option<(Tid, Status)> {
+    let (mut status, options) = (0, libc::WNOHANG | libc::__WALL | libc::__WNOTHREAD);
+    // SAFETY: `status` is a live `int`.
+    let tid = unsafe { libc::waitpid(thread.map_or(-1, Tid::as_raw), &raw mut status, options) };
+    (tid > 0).then(|| (Tid::from_raw(tid), Status::decode(status)))
+}

@@ -1,0 +1,172 @@
+//! New threads and processes.
+
+use super::Tracer;
+use crate::engine::Engine;
+use crate::error::{Error, Halt, Result};
+use crate::image::layout;
+use crate::os::Tid;
+use crate::os::ptrace::Until;
+use crate::os::registers::Call;
+use crate::os::waiter::Status;
+use crate::process::{Process, Thread, Traits};
+use crate::space::Space;
+use crate::syscalls::{Outcome, Pending, Restart, Wait};
+use crate::timers::ClockId;
+use crate::tracee::{Entry, Tracee};
+use events::{Observer, Pid, ThreadNumber};
+use schedule::{Nanos, Random};
+use std::cell::RefCell;
+use std::rc::Rc;
+
+impl Tracer<'_> {
+    pub(super) fn spawn(&mut self, tid: Tid, call: Call) -> Result<Outcome> {
+        let flags = match call.number {
+            libc::SYS_fork => 0,
+            libc::SYS_vfork => libc::CLONE_VM | libc::CLONE_VFORK,
+            _ => call.int(0),
+        };
+        let mut guest = self.guest(tid);
+        guest.sync()?;
+        guest.thread.tracee.stop()?;
+        guest.repair_actions()?;
+        let tracee = &mut guest.thread.tracee;
+        let traced = if call.number == libc::SYS_clone {
+            call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64))
+        } else {
+            call
+        };
+        // With no signal to see, the kernel has no reason to back out. The child gets the program's mask later.
+        while tracee.enter_undisturbed(traced)? != Entry::Entered {}
+        tracee.resume(Until::SystemCall, None)?;
+        if tracee.wait()? != Status::Spawned {
+            let result = tracee.result()?;
+            let again = Pending { wait: Wait::Unstarted, alarm: None, restart: Restart::ALWAYS };
+            return Ok(if Restart::of(result).is_some() { Outcome::Blocked(again) } else { Outcome::Done(result) });
+        }
+        let child = Tid::from_raw(nix::sys::ptrace::getevent(tid)? as i32);
+        let waits = flags & libc::CLONE_VFORK != 0 && flags & libc::CLONE_THREAD == 0;
+        let result = if waits { None } else { Some(tracee.finish()?) };
+        match self.adopt_child(tid, child, call, flags) {
+            Err(Halt::Gone) if flags & libc::CLONE_THREAD == 0 => drop(self.reap(child)),
+            adopted => adopted?,
+        }
+        let Some(result) = result else {
+            let waiting = Pending { wait: Wait::Child, alarm: None, restart: Restart::ALWAYS };
+            let is_alive = self.processes.get_mut(&child).map(|process| process.vfork_parent = Some(tid)).is_some();
+            return if is_alive {
+                Ok(Outcome::Blocked(waiting))
+            } else {
+                self.guest(tid).thread.tracee.finish().map(Outcome::Done)
+            };
+        };
+        Ok(Outcome::Done(result))
+    }
+
+    fn adopt_child(&mut self, parent: Tid, child: Tid, call: Call, flags: i32) -> Result<()> {
+        let guest = self.guest(parent);
+        let (waiter, original) = (guest.world.waiter.clone(), &guest.thread.tracee);
+        if matches!(waiter.wait(child), None | Some(Status::Exiting | Status::Ended(_))) {
+            return Err(Halt::Gone);
+        }
+        let mut tracee = Tracee::adopt(child, original.gadget, waiter)?;
+        let mut registers = original.registers;
+        (registers.rax, registers.rsp, registers.fs_base) = (0, tracee.registers.rsp, tracee.registers.fs_base);
+        tracee.registers = registers;
+        tracee.set_mask(original.mask);
+        let (clear_tid, affinity) =
+            (call.pointer(3).filter(|_| flags & libc::CLONE_CHILD_CLEARTID != 0), guest.thread.affinity);
+
+        if flags & libc::CLONE_THREAD != 0 {
+            let number = ThreadNumber(guest.process.newest_thread.0 + 1);
+            guest.process.newest_thread = number;
+            guest.process.observer.thread_created(number, registers.sp());
+            let process = guest.process.id;
+            self.add_thread(Thread { clear_tid, ..Thread::new(tracee, process, number, affinity) });
+            return Ok(());
+        }
+        // A child that shares the address space needs an arena elsewhere; any other, one in place of its parent's.
+        let (space, arena) = if flags & libc::CLONE_VM != 0 {
+            let arena = guest.process.space.borrow_mut().reserve_arena(layout::ARENAS);
+            (
+                guest.process.space.clone(),
+                arena.ok_or(Error::Host("find room for a code cache", std::io::ErrorKind::OutOfMemory.into()))?,
+            )
+        } else {
+            (Rc::new(RefCell::new(guest.process.space.borrow().clone())), guest.process.engine.port.arena)
+        };
+        let engine = Engine::create(&mut tracee, arena, guest.stage(&[0]), guest.process.engine.breakpoints.clone())?;
+        let observer = guest.process.observer.fork(Pid(child.as_raw() as u32))?;
+        let traits = Traits { children_time: Nanos::ZERO, ..guest.process.traits.clone() };
+        let random = self.next_random();
+        self.add_process(Process::new(child, observer, space, engine, traits, random));
+        self.add_thread(Thread { clear_tid, ..Thread::new(tracee, child, ThreadNumber(1), affinity) });
+        Ok(())
+    }
+
+    /// Each process has a stream of its own, by the order of their births.
+    pub(super) fn next_random(&mut self) -> Random {
+        self.processes_made += 1;
+        Random::new(self.world.machine.seed, self.processes_made)
+    }
+
+    pub(super) fn add_process(&mut self, process: Process) {
+        self.world.cpu_times.insert(ClockId::Process(process.id), Nanos::ZERO);
+        self.order.push(process.id);
+        self.processes.insert(process.id, process);
+    }
+
+    pub(super) fn add_thread(&mut self, thread: Thread) {
+        let tid = thread.tracee.tid;
+        self.processes.entry(thread.process).and_modify(|process| process.threads.push(tid));
+        self.threads.insert(tid, thread);
+        self.world.thread_count += 1;
+        self.world.cpu_times.insert(ClockId::Thread(tid), Nanos::ZERO);
+        self.world.scheduler.wake(tid);
+    }
+
+    /// Finishes a `vfork` if its child has let go of the address space.
+    pub(super) fn resume_vfork(&mut self, tid: Tid) -> Result<()> {
+        let outcome = if self.processes.values().any(|process| process.vfork_parent == Some(tid)) {
+            Outcome::Blocked(Pending { wait: Wait::Child, alarm: None, restart: Restart::ALWAYS })
+        } else {
+            let mut guest = self.guest(tid);
+            let result = guest.thread.tracee.finish()?;
+            guest.unmap_abandoned_arenas()?;
+            Outcome::Done(result)
+        };
+        self.record_outcome(tid, outcome)
+    }
+}
+
+impl Process {
+    pub(super) fn new(
+        id: Tid,
+        observer: Box<dyn Observer>,
+        space: Rc<RefCell<Space>>,
+        engine: Engine,
+        traits: Traits,
+        random: Random,
+    ) -> Self {
+        let first = ThreadNumber(1);
+        Self {
+            id,
+            threads: Vec::new(),
+            newest_thread: first,
+            observed: first,
+            observer,
+            space,
+            engine,
+            traits,
+            random,
+            clocked_instructions: 0,
+            vfork_parent: None,
+            starting: false,
+        }
+    }
+
+    /// The process is leaving its address space. Returns the thread that was waiting for that.
+    pub(super) fn leave_space(&mut self) -> Option<Tid> {
+        self.space.borrow_mut().abandoned.push(self.engine.port.arena);
+        self.vfork_parent.take()
+    }
+}
