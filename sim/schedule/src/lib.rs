@@ -85,6 +85,13 @@ impl<T: Copy + Eq + Hash> Scheduler<T> {
         }
     }
 
+    /// Leaves nothing of the current turn, if another thread waits for its own.
+    pub fn give_way(&mut self) {
+        if self.is_contended() {
+            self.turn_ends = Some(Nanos::ZERO);
+        }
+    }
+
     /// What is left of the current turn, which is timed from now on if it was not.
     pub fn turn_left(&mut self) -> Nanos {
         let (now, random) = (self.now, &mut self.random);

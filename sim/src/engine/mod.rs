@@ -36,8 +36,7 @@ use translate::{Arena, CodeCache, Host, Mode, Slot};
 pub(crate) enum Stop {
     /// It has executed `syscall`, and the call has yet to be made or completed.
     SystemCall(Restart),
-    /// It offers its turn to another thread.
-    Yield,
+
     /// It can go on once the tracer has had a look round.
     Pause,
 }

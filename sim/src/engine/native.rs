@@ -76,6 +76,9 @@ impl Guest<'_, '_> {
             }
             return Ok(Stop::Pause);
         }
-        Ok(if status == Status::Interrupted { Stop::Yield } else { Stop::Pause })
+        if status == Status::Interrupted {
+            self.world.scheduler.give_way();
+        }
+        Ok(Stop::Pause)
     }
 }

@@ -91,7 +91,11 @@ impl Guest<'_, '_> {
                 self.answer_query(query, &step)?;
                 None
             }
-            Kind::Pause => self.report(&step, Transfer::Next, &before, Words::new()).map(|()| Some(Stop::Yield))?,
+            Kind::Pause => {
+                self.report(&step, Transfer::Next, &before, Words::new())?;
+                self.world.scheduler.give_way();
+                Some(Stop::Pause)
+            }
             Kind::Plain if usize::from(step.event.length) == isa::LONGEST => {
                 self.report(&step, Transfer::Next, &before, Words::new()).map(|()| None)?
             }

@@ -18,6 +18,8 @@ use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot};
 
 /// The budget of a thread that has no limit. Its top byte must be all ones.
 const ENDLESS: u64 = 1 << 55;
+/// More than any turn.
+const WHOLE_TURN: u64 = 1 << 32;
 /// Pieces to translate on a guess, when each request is a trap.
 const AHEAD: usize = 24;
 
@@ -35,8 +37,10 @@ impl Guest<'_, '_> {
         if !self.resume(start)? {
             return Ok(if passing.is_some() { Stop::SystemCall(Restart::ALWAYS) } else { Stop::Pause });
         }
-        self.thread.tracee.mask = passing.unwrap_or(self.thread.tracee.mask);
-        let stop = self.serve(passing.is_none().then_some(start));
+        let stop = self.serve(passing.is_none().then_some(start), passing);
+        if self.process.engine.port.get(Slot::Paused) != 0 {
+            self.world.scheduler.give_way();
+        }
         if matches!(stop, Err(Halt::Gone)) {
             self.salvage();
         }
@@ -73,6 +77,8 @@ impl Guest<'_, '_> {
             .for_each(|segment| port.set(Slot::Base(segment), registers.base(segment)));
         port.set(Slot::AfterSystemCall, registers.rip);
         port.set(Slot::Published, 0);
+        port.set(Slot::PauseCost, if self.world.scheduler.is_contended() { WHOLE_TURN } else { 0 });
+        port.set(Slot::Paused, 0);
         registers.r11 = self.process.engine.stream.end().0 - self.header_bytes() as u64;
         if budget {
             registers.r9 = allowance.map_or(ENDLESS, |left| left.0.min(ENDLESS)).wrapping_neg();
@@ -105,10 +111,15 @@ impl Guest<'_, '_> {
     }
 
     /// `untouched` are the registers that the thread started with, for as long as it may not have moved.
-    fn serve(&mut self, mut untouched: Option<Registers>) -> Result<Stop> {
+    /// `new_mask` is what the system call that it starts with makes of its signal mask.
+    fn serve(&mut self, mut untouched: Option<Registers>, mut new_mask: Option<SignalSet>) -> Result<Stop> {
         let port = self.process.engine.port.clone();
         loop {
-            let registers = match self.next_event()? {
+            let event = self.next_event()?;
+            let old_mask = self.thread.tracee.mask;
+            self.thread.tracee.mask = new_mask.unwrap_or(old_mask);
+            let made_call = new_mask.take();
+            let registers = match event {
                 Event::Request => port.frame(self.thread.tracee.registers),
                 Event::Stopped => {
                     let mut registers = ptrace::registers(self.tid())?;
@@ -122,12 +133,14 @@ impl Guest<'_, '_> {
                     {
                         return self.recover(registers, untouched);
                     }
-                    self.thread.tracee.absorb(Signal::SEGV);
                     if port.mailbox_is(Reply::Resume) {
-                        // It gave up just before the answer came.
+                        // It gave up just before the answer came, and has not moved.
+                        (self.thread.tracee.mask, new_mask) = (old_mask, made_call);
+                        self.thread.tracee.absorb(Signal::SEGV);
                         self.resume(port.frame(registers))?;
                         continue;
                     }
+                    self.thread.tracee.absorb(Signal::SEGV);
                     port.frame(registers)
                 }
             };

@@ -223,9 +223,7 @@ impl<'a> Tracer<'a> {
                 _ => return self.record_outcome(tid, outcome),
             };
         }
-        if stop == Stop::Yield && self.world.scheduler.is_contended() {
-            self.world.scheduler.end_turn();
-        }
+
         Ok(())
     }
 

@@ -42,6 +42,10 @@ pub enum Slot {
     AfterSystemCall,
     /// How many `syscall` instructions have run.
     SystemCalls,
+    /// What `pause` takes from the budget.
+    PauseCost,
+    /// That cost, once `pause` has run.
+    Paused,
     /// The cursor at the last system call. Records before it are complete.
     Published,
     /// A [`Reply`].
@@ -148,6 +152,8 @@ impl Slot {
             Self::Reason => 50,
             Self::AfterSystemCall => 51,
             Self::SystemCalls => 52,
+            Self::PauseCost => 53,
+            Self::Paused => 54,
             Self::Published => 64,
             Self::Mailbox => 80,
             Self::Patience => 96,

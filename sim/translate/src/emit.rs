@@ -164,6 +164,7 @@ impl Emitter<'_> {
                 self.record_lanes(&vector);
                 self.copy(step);
             }
+            Kind::Pause if self.doors.mode.budget => self.pause(),
             Kind::PopFlags => {
                 self.copy(step);
                 // If this set the trap flag, the trap comes before the program's next instruction.
@@ -186,6 +187,16 @@ impl Emitter<'_> {
             self.doors.code.copy(self.plan.bytes(step));
         }
         self.progress.borrowed.written(&mut self.doors.code, step.writes);
+    }
+
+    /// Spends the budget if another thread waits for its turn. The wait itself would only waste real time.
+    fn pause(&mut self) {
+        let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
+        let budget = borrowed.tool(code, Tool::Budget, NONE);
+        let cost = borrowed.temporary(code, RegisterSet::of(budget));
+        code.restore(cost, Slot::PauseCost);
+        code.lea(budget, sum(budget, cost, 0));
+        code.save(Slot::Paused, cost);
     }
 
     fn repeat(&mut self, step: &Decoded, op: StringOp) {

@@ -225,7 +225,7 @@ fn is_translatable(step: &Decoded, mode: &Mode, arena: Arena) -> bool {
     match step.kind {
         Kind::Unusual | Kind::Request => false,
         Kind::Query(query) => !mode.answers(query),
-        Kind::Pause => !mode.budget,
+
         Kind::Repeat(op) => !op.narrow && Segment::of(step.raw.segment_prefix()).is_none(),
         Kind::Vector(vector) => !(mode.layout.addresses && awkward(&vector.base)),
         Kind::SaveState => !step.operands.iter().flatten().any(awkward),
