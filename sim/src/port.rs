@@ -1,6 +1,7 @@
 //! The tracer's end of an arena.
 
 use crate::error::{Error, Result};
+use crate::os::limits::SpareDescriptor;
 use crate::os::registers::{Call, Registers};
 use crate::os::shared::SharedMemory;
 use crate::os::{PAGE, procfs};
@@ -30,6 +31,7 @@ impl Port {
     /// Maps a new arena in the thread's process, over whatever is there. `empty_text` points to a zero byte.
     pub(crate) fn create(tracee: &mut Tracee, arena: Arena, empty_text: GuestAddr) -> Result<Self> {
         let failed = |error| Error::Host("share memory with the program", error);
+        let _spare = SpareDescriptor::lend(tracee.tid);
         let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
         let fd = tracee.require(
             "share memory with the program",

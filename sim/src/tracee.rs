@@ -158,7 +158,9 @@ impl Tracee {
         };
         let port = port.clone();
         port.reply(Reply::Trap);
-        self.wait()?;
+        while self.wait().map(|_| self.signal().is_none())? {
+            self.resume(Until::Signal, None)?;
+        }
         if self.signal().is_some_and(|info| info.is_fault()) && port.is_trap(ptrace::registers(self.tid)?.rip) {
             self.absorb(Signal::SEGV);
         }

@@ -44,6 +44,8 @@ pub(crate) struct World<'a> {
     pub(crate) rewritable: FxHashSet<FileId>,
     /// What the running thread has done to others, for the tracer to carry out.
     pub(crate) effects: Vec<Effect>,
+    /// Whether some socket has a timeout, which the virtual clock has to follow.
+    pub(crate) has_socket_timeouts: bool,
     /// Whether the tracer has a second core to poll from.
     pub(crate) has_spare_core: bool,
     /// Whether a tick has passed since blocked threads last looked at the outside world.
@@ -118,6 +120,7 @@ impl<'a> World<'a> {
             effects: Vec::new(),
             has_spare_core: std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1),
             sweep_due: false,
+            has_socket_timeouts: false,
             hazards: BTreeSet::new(),
             started,
             next_tick: started + TICK,
@@ -135,7 +138,7 @@ impl<'a> World<'a> {
 
     /// Whether the tree is one thread with no timer, which may block in the kernel as it likes.
     pub(crate) fn is_lone(&self) -> bool {
-        self.thread_count == 1 && self.alarms.first().is_none()
+        self.thread_count == 1 && self.alarms.first().is_none() && !self.has_socket_timeouts
     }
 
     /// Lets the threads try again that a change to `changed` may have unblocked; with `None`, a change to anything.

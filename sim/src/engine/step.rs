@@ -206,9 +206,8 @@ impl Guest<'_, '_> {
             memory.read(before.sp(), &mut flags);
             trap_flag = u64::from(u16::from_le_bytes(flags)) & TRAP_FLAG;
             // From here on the kernel would take its own trap flag for the program's, until resumed without it.
-            if tracee.signal().is_none() {
-                tracee.inject(HARMLESS)?;
-            }
+            tracee.inject(HARMLESS)?;
+            tracee.probe()?;
         }
         tracee.registers.eflags = tracee.registers.eflags & !(TRAP_FLAG | RESUME_FLAG) | trap_flag;
         Ok(ran)

@@ -3,9 +3,10 @@
 use super::Stop;
 use super::patience::Patience;
 use crate::error::{Error, Halt, Result};
+use crate::os::procfs;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{RESUME_FLAG, Registers, TRAP_FLAG};
-use crate::os::signal::{Signal, SignalSet};
+use crate::os::signal::{FAULTS, Signal, SignalSet};
 use crate::syscalls::{self, Restart};
 use crate::tracee::State;
 use crate::world::Guest;
@@ -121,6 +122,12 @@ impl Guest<'_, '_> {
             let made_call = new_mask.take();
             let registers = match event {
                 Event::Request => port.frame(self.thread.tracee.registers),
+                // An interruption is reported ahead of a fault that has already happened.
+                Event::Stopped if self.thread.tracee.signal().is_none() && self.has_fault_pending() => {
+                    (self.thread.tracee.mask, new_mask) = (old_mask, made_call);
+                    self.thread.tracee.resume(Until::Signal, None)?;
+                    continue;
+                }
                 Event::Stopped => {
                     let mut registers = ptrace::registers(self.tid())?;
                     registers.eflags &= !RESUME_FLAG;
@@ -149,6 +156,10 @@ impl Guest<'_, '_> {
                 return Ok(stop);
             }
         }
+    }
+
+    fn has_fault_pending(&self) -> bool {
+        procfs::signals(self.tid(), &["SigPnd"]).0 & SignalSet::of(&FAULTS).0 != 0
     }
 
     /// Consumes records until the thread needs something.

@@ -4,6 +4,9 @@ use super::Tid;
 use nix::errno::Errno;
 use std::time::Duration;
 
+/// The signals that an instruction can raise.
+pub(crate) const FAULTS: [i32; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Signal(pub(crate) i32);
 
@@ -93,8 +96,7 @@ impl SignalInfo {
 
     /// Whether the processor raised it for an instruction.
     pub(crate) fn is_fault(&self) -> bool {
-        let faults = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
-        self.code > 0 && faults.contains(&self.number)
+        self.code > 0 && FAULTS.contains(&self.number)
     }
 
     /// The process that sent it, if one did.

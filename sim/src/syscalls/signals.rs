@@ -35,6 +35,14 @@ impl Guest<'_, '_> {
         Ok(Outcome::Pass(SignalSet(new).without(Signal::KILL).without(Signal::STOP)))
     }
 
+    /// Sends the process a signal as the kernel's own timers do. Only a process itself may claim that origin.
+    pub(crate) fn raise_from_kernel(&mut self, signal: Signal) -> Result<()> {
+        let mut info = [0; size_of::<libc::siginfo_t>() / 8];
+        info[..2].copy_from_slice(&[signal.0 as u64, libc::SI_KERNEL as u64]);
+        let args = [self.tid().as_raw() as u64, signal.0 as u64, self.stage(&info).0];
+        self.inject(Call::new(libc::SYS_rt_sigqueueinfo, &args)).map(drop)
+    }
+
     pub(super) fn kill(&mut self, call: Call) -> Result<Outcome> {
         let id = |index| Tid::from_raw(call.int(index));
         let (target, number) = match call.number {

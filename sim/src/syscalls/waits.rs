@@ -40,6 +40,11 @@ impl Guest<'_, '_> {
             SYS_read | SYS_readv | SYS_write | SYS_writev | SYS_pwrite64 | SYS_sendto..=SYS_recvmsg => {
                 return self.transfer(call);
             }
+            SYS_setsockopt => {
+                let is_timeout = call.int(1) == SOL_SOCKET && [SO_RCVTIMEO, SO_SNDTIMEO].contains(&call.int(2));
+                self.world.has_socket_timeouts |= is_timeout && self.world.machine.virtual_clock;
+                return self.unchanged();
+            }
             SYS_alarm | SYS_setitimer | SYS_timer_create | SYS_timerfd_create => {
                 self.world.hazard(Hazard::RealClock);
                 return self.unchanged();

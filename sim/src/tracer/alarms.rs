@@ -35,7 +35,10 @@ impl Tracer<'_> {
         let Some(timer) = self.world.timers.all.get_mut(&id).filter(|_| count > 0) else { return Ok(()) };
         match (id, timer.notice) {
             (TimerId::Interval(process, _), Notice::Signal(signal, ..)) => {
-                signal.send(process);
+                match self.agent(process) {
+                    Some(tid) => self.with_thread(tid, |tracer| tracer.guest(tid).raise_from_kernel(signal))?,
+                    None => signal.send(process),
+                }
                 self.world.effects.push(Effect::Signalled(Target::Process(process), signal));
             }
             (TimerId::Posix(process, number), Notice::Signal(signal, value, thread)) => {
@@ -66,12 +69,17 @@ impl Tracer<'_> {
         Ok(())
     }
 
+    /// A thread that the tracer can make calls with in this process.
+    fn agent(&self, process: Tid) -> Option<Tid> {
+        let usable = self.processes.get(&process)?.threads.iter().copied().filter(|&tid| self.is_at_hand(tid));
+        usable.min_by_key(|tid| self.threads[tid].tracee.signal().is_some())
+    }
+
     /// A thread that can make calls with a descriptor of this timer.
     fn holder(&self, id: TimerId) -> Option<(Tid, i32)> {
         self.order.iter().map(|id| &self.processes[id]).find_map(|process| {
             let (&fd, _) = process.traits.descriptors.iter().find(|(_, special)| **special == Descriptor::Timer(id))?;
-            let usable = process.threads.iter().filter(|&&tid| self.is_at_hand(tid));
-            Some((*usable.min_by_key(|tid| self.threads[tid].tracee.signal().is_some())?, fd))
+            Some((self.agent(process.id)?, fd))
         })
     }
 

@@ -190,8 +190,9 @@ impl Guest<'_, '_> {
     /// Has the kernel build the handler's frame from the program's registers, and stop at the handler's entry.
     fn enter_handler(&mut self, mut info: SignalInfo) -> Result<()> {
         let signal = info.signal();
-        if info.sender() == Some(Tid::this()) && [libc::SIGALRM, libc::SIGVTALRM, libc::SIGPROF].contains(&signal.0) {
-            info = SignalInfo::new(signal, libc::SI_KERNEL);
+        if signal.0 == libc::SIGSYS && info.code > 0 {
+            // A seccomp filter names the address of the call, which was made from the arena.
+            info.fields[0] = self.thread.tracee.registers.rip;
         }
         let mut interrupted = self.thread.tracee.registers;
         interrupted.orig_rax = NO_CALL;

@@ -157,14 +157,18 @@ impl Emitter<'_> {
     /// Emits an instruction after which the trace, or its exit, goes straight on.
     fn straight(&mut self, step: &Decoded) {
         match step.kind {
-            Kind::Jump(_) => {}
+            Kind::Jump(_) if self.progress.retired > 0 => {}
+            Kind::Jump(_) => {
+                self.point(step, false);
+                self.code().bare(Code::Nopd);
+            }
             Kind::Repeat(op) => self.repeat(step, op),
             Kind::SaveState if self.doors.mode.fixed_cpu => self.save_fixed_state(step),
             Kind::Vector(vector) if self.doors.mode.layout.addresses => {
                 self.record_lanes(&vector);
                 self.copy(step);
             }
-            Kind::Pause if self.doors.mode.budget => self.pause(),
+            Kind::Pause if self.doors.mode.budget => self.pause(step),
             Kind::PopFlags => {
                 self.copy(step);
                 // If this set the trap flag, the trap comes before the program's next instruction.
@@ -190,7 +194,8 @@ impl Emitter<'_> {
     }
 
     /// Spends the budget if another thread waits for its turn. The wait itself would only waste real time.
-    fn pause(&mut self) {
+    fn pause(&mut self, step: &Decoded) {
+        self.point(step, false);
         let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
         let budget = borrowed.tool(code, Tool::Budget, NONE);
         let cost = borrowed.temporary(code, RegisterSet::of(budget));
@@ -310,6 +315,10 @@ impl Emitter<'_> {
             self.progress.borrowed.go_home(&mut self.doors.code, RegisterSet::of(R10));
         } else {
             self.progress.borrowed.go_home(&mut self.doors.code, NONE);
+        }
+        // Every loop needs a place where a signal can be delivered, also one that is nothing but branches.
+        if pending && self.progress.retired == 0 && matches!(last.kind, Kind::Conditional(_) | Kind::Jump(Some(_))) {
+            self.point(last, false);
         }
         match last.kind {
             Kind::Conditional(target) if pending => self.conditional(last, target),
