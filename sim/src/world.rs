@@ -6,7 +6,7 @@ use crate::machine::Machine;
 use crate::os::Tid;
 use crate::os::memory::{Memory, to_bytes};
 use crate::os::registers::Call;
-use crate::os::signal::{Signal, SignalInfo, SignalSet};
+use crate::os::signal::{Signal, SignalInfo};
 use crate::os::waiter::Waiter;
 use crate::process::{Process, Thread};
 use crate::space::FileId;
@@ -237,10 +237,8 @@ impl Guest<'_, '_> {
     /// Puts back any signal action that the kernel reset because one of the tracer's traps was blocked or ignored.
     pub(crate) fn repair_actions(&mut self) -> Result<()> {
         let raised = std::mem::take(&mut self.thread.tracee.raised);
-        if raised == SignalSet::default() {
-            return Ok(());
-        }
-        for signal in [Signal::SEGV, Signal::TRAP].into_iter().filter(|&signal| raised.contains(signal)) {
+
+        for signal in raised.iter() {
             let action = self.process.traits.actions.get(signal);
             if action.ignores() || action.has_handler() && self.thread.tracee.mask.contains(signal) {
                 self.inject(Call::new(libc::SYS_rt_sigaction, &[signal.0 as u64, self.stage(&action.0).0, 0, 8]))?;

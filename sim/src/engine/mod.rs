@@ -14,7 +14,7 @@ pub(crate) use native::Breakpoints;
 use crate::Hazard;
 use crate::error::{Error, Result};
 use crate::os::memory::ForcedMemory;
-use crate::os::registers::TRAP_FLAG;
+use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::signal::SignalSet;
 use crate::port::Port;
 use crate::process::Process;
@@ -133,8 +133,8 @@ impl Guest<'_, '_> {
 
     /// Whether translated code can make the thread's system call itself, by [`Self::pass`].
     pub(crate) fn can_pass(&self) -> bool {
-        let steps =
-            self.world.config.engine == crate::Engine::Step || self.thread.tracee.registers.eflags & TRAP_FLAG != 0;
+        let steps = self.world.config.engine == crate::Engine::Step
+            || self.thread.tracee.registers.eflags & (TRAP_FLAG | ALIGNMENT_FLAG) != 0;
         !steps && self.process.engine.breakpoints.is_none()
     }
 

@@ -3,7 +3,7 @@
 use super::Stop;
 use crate::error::{Error, Result};
 use crate::os::ptrace::{self, Until};
-use crate::os::registers::{NO_CALL, RESUME_FLAG, Registers, TRAP_FLAG};
+use crate::os::registers::{ALIGNMENT_FLAG, NO_CALL, RESUME_FLAG, Registers, TRAP_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::syscalls::Restart;
 use crate::tracee::State;
@@ -19,10 +19,15 @@ impl Guest<'_, '_> {
     /// Steps on to a place where the program's state is known. The thread still holds its signal afterwards.
     pub(super) fn recover(&mut self, mut registers: Registers, untouched: Option<Registers>) -> Result<Stop> {
         let mut held = self.thread.tracee.signal();
+        let is_ours = self.process.engine.cache.recover(CacheAddr(registers.rip)).is_none();
         if held.is_some_and(|info| info.signal() == Signal::TRAP && info.code == libc::TRAP_TRACE) {
             // The program has just set the trap flag. The step engine takes over until it is cleared.
             self.thread.tracee.absorb(Signal::TRAP);
             self.thread.tracee.registers.eflags |= TRAP_FLAG;
+            held = None;
+        } else if is_ours && held.is_some_and(|info| info.signal() == Signal::BUS && info.code == libc::BUS_ADRALN) {
+            // The same for the alignment flag, since records are not aligned.
+            self.thread.tracee.absorb(Signal::BUS);
             held = None;
         } else if let Some(fault) = held.filter(SignalInfo::is_fault) {
             return self.recover_fault(fault, registers);
@@ -32,10 +37,12 @@ impl Guest<'_, '_> {
         if untouched.is_some_and(|start| (start.rip, start.r11) == (registers.rip, registers.r11)) {
             return Ok(Stop::Pause);
         }
-        let mut stop_requested = false;
+        let (mut stop_requested, alignment) = (false, registers.eflags & ALIGNMENT_FLAG);
+        registers.eflags &= !ALIGNMENT_FLAG;
         for _ in 0..MOST_STEPS {
             if let Some(stop) = self.recover_here(&mut registers)? {
                 self.thread.tracee.state = held.map_or(State::Stopped, State::Signalled);
+                self.thread.tracee.registers.eflags |= alignment;
                 if stop_requested {
                     Signal::STOP.send(self.process.id);
                 }

@@ -8,6 +8,9 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::rc::Rc;
 
+const NAME_COLUMN: usize = 73;
+/// Within the 256 bytes that careless readers allow for a line.
+const EVEN_LINE: usize = 254;
 const PROTECTIONS: [(i32, u8); 3] = [(libc::PROT_READ, b'r'), (libc::PROT_WRITE, b'w'), (libc::PROT_EXEC, b'x')];
 
 /// The kernel's own mappings, such as the vDSO, are [`Content::Hidden`].
@@ -34,8 +37,9 @@ fn parse_line(line: &[u8]) -> Option<(GuestAddr, Region)> {
     Some((GuestAddr(hex(start)?), Region::private(GuestAddr(hex(end)?), protection, content)))
 }
 
-/// `stack_pointer` is that of the thread that asks.
-pub(crate) fn render(space: &Space, stack_pointer: GuestAddr) -> Vec<u8> {
+/// `stack_pointer` is that of the thread that asks. With `even`, the lines of files have one length whatever their
+/// folder, so that reading them, as Rust's runtime does, costs the same in any checkout.
+pub(crate) fn render(space: &Space, stack_pointer: GuestAddr, even: bool) -> Vec<u8> {
     let mut text = Vec::new();
     for (mut start, region) in space.regions() {
         let (mut offset, mut id) = (0, FileId { device: 0, inode: 0 });
@@ -63,7 +67,12 @@ pub(crate) fn render(space: &Space, stack_pointer: GuestAddr) -> Vec<u8> {
             "{:08x}-{:08x} {flags}{sharing} {offset:08x} {major:02x}:{minor:02x} {} ",
             start.0, region.end.0, id.inode
         );
-        let _ = write!(text, "{head:width$}", width = if name.is_empty() { 0 } else { 73 });
+        let width = match region.content {
+            Content::Anonymous => 0,
+            Content::File(..) if even => EVEN_LINE.saturating_sub(name.len()),
+            _ => NAME_COLUMN,
+        };
+        let _ = write!(text, "{head:width$}");
         text.extend(name.iter().chain(b"\n"));
     }
     text
@@ -80,6 +89,6 @@ mod tests {
         let all = format!("{shown}7f0000004000-7f0000005000 r-xp 00000000 00:00 0                          [vdso]\n");
         let mut space = Space::default();
         parse(all.as_bytes()).into_iter().for_each(|(start, region)| space.insert(start, region));
-        assert_eq!(String::from_utf8(render(&space, GuestAddr(0))).unwrap(), shown);
+        assert_eq!(String::from_utf8(render(&space, GuestAddr(0), false)).unwrap(), shown);
     }
 }

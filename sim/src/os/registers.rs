@@ -9,6 +9,8 @@ pub(crate) const ZERO_FLAG: u64 = 1 << 6;
 pub(crate) const TRAP_FLAG: u64 = 1 << 8;
 /// Set by the processor in the flags that it saves on a fault. Programs never see it.
 pub(crate) const RESUME_FLAG: u64 = 1 << 16;
+/// Makes misaligned accesses fault.
+pub(crate) const ALIGNMENT_FLAG: u64 = 1 << 18;
 /// The `orig_rax` of a thread that is in no system call.
 pub(crate) const NO_CALL: u64 = u64::MAX;
 

@@ -12,6 +12,7 @@ pub(crate) struct Signal(pub(crate) i32);
 
 impl Signal {
     pub(crate) const TRAP: Self = Self(libc::SIGTRAP);
+    pub(crate) const BUS: Self = Self(libc::SIGBUS);
     pub(crate) const KILL: Self = Self(libc::SIGKILL);
     pub(crate) const SEGV: Self = Self(libc::SIGSEGV);
     pub(crate) const CHLD: Self = Self(libc::SIGCHLD);
@@ -52,7 +53,7 @@ impl SignalSet {
     }
 
     pub(crate) fn iter(self) -> impl Iterator<Item = Signal> {
-        (1..=64).map(Signal).filter(move |&signal| self.contains(signal))
+        (1..=64 - self.0.leading_zeros() as i32).map(Signal).filter(move |&signal| self.contains(signal))
     }
 
     /// Changes the calling thread's mask as `sigprocmask` does, and returns the old one.

@@ -120,7 +120,11 @@ impl Guest<'_, '_> {
     pub(crate) fn conclude(&mut self, mut pending: Pending, result: i64) -> Result<Outcome> {
         let tid = self.tid();
         self.world.parked.retain(|&(thread, _)| thread != tid);
-        if let Some(restart) = Restart::of(result) {
+        // A socket's own timeout runs in real time, and only the alarm that stands for it may end the call.
+        let is_early = result == -i64::from(libc::EAGAIN)
+            && pending.alarm.is_some()
+            && matches!(pending.kernel_wait().expiry, Expiry::Fail(_));
+        if let Some(restart) = Restart::of(result).or(is_early.then_some(Restart::NEVER)) {
             pending.restart = restart;
             let (call, awaits) = (pending.kernel_wait().call, pending.kernel_wait().awaits);
             if result == -i64::from(libc::EINTR) && pending.alarm.is_none() {

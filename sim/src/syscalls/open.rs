@@ -27,9 +27,11 @@ impl Guest<'_, '_> {
         let path = self.system_path(&opening);
         let reads = opening.flags & (libc::O_ACCMODE | libc::O_PATH | libc::O_DIRECTORY) == libc::O_RDONLY;
         let substitute = match path.as_deref().filter(|_| reads) {
-            Some("/proc/self/maps") => {
-                Some(maps::render(&self.process.space.borrow(), self.thread.tracee.registers.sp()))
-            }
+            Some("/proc/self/maps") => Some(maps::render(
+                &self.process.space.borrow(),
+                self.thread.tracee.registers.sp(),
+                self.world.machine.seeded_secrets,
+            )),
             Some("/proc/self/status") => {
                 let real = std::fs::read(procfs::path(self.process.id, "status")).unwrap_or_default();
                 Some(files::status(&self.world.machine, &String::from_utf8_lossy(&real)).into_bytes())

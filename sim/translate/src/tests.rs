@@ -104,7 +104,10 @@ fn every_instruction_that_can_fault_leads_back_to_the_program() {
         let place = cache.recover(CacheAddr(instruction.ip()))?;
         Some((instruction.mnemonic(), place.address - START, place.retired, place.words))
     });
-    assert_eq!(places.collect::<Vec<_>>(), [(Mnemonic::Mov, 0, 0, 0), (Mnemonic::Add, 3, 1, 1), (Mnemonic::Pop, 7, 2, 2)]);
+    assert_eq!(
+        places.collect::<Vec<_>>(),
+        [(Mnemonic::Mov, 0, 0, 0), (Mnemonic::Add, 3, 1, 1), (Mnemonic::Pop, 7, 2, 2)]
+    );
 }
 
 #[test]
@@ -122,10 +125,15 @@ fn invalidated_code_is_translated_again_behind_the_same_entry() {
 #[test]
 fn any_bytes_can_be_translated_in_any_mode() {
     let mut random = fastrand::Rng::with_seed(1);
-    let prefixes = [0x0f, 0x2e, 0x41, 0x44, 0x48, 0x4d, 0x4f, 0x62, 0x64, 0x65, 0x66, 0x67, 0xc4, 0xc5, 0xf0, 0xf2, 0xf3, 0xff, 0x05];
+    let prefixes = [
+        0x0f, 0x2e, 0x41, 0x44, 0x48, 0x4d, 0x4f, 0x62, 0x64, 0x65, 0x66, 0x67, 0xc4, 0xc5, 0xf0, 0xf2, 0xf3, 0xff,
+        0x05,
+    ];
     let arena = Arena::at(GuestAddr(0x7fc0_0000_0000));
     for _ in 0..40 {
-        let code = (0..2000).map(|_| if random.bool() { random.u8(..) } else { prefixes[random.usize(..prefixes.len())] }).collect();
+        let code = (0..2000)
+            .map(|_| if random.bool() { random.u8(..) } else { prefixes[random.usize(..prefixes.len())] })
+            .collect();
         let mut program = Program { code, volatile: random.bool(), ..Program::default() };
         let layout = Layout { addresses: random.bool(), stack: random.bool(), arguments: random.bool() };
         let mode = Mode { layout, budget: random.bool(), fixed_cpu: random.bool(), ..Mode::default() };
