@@ -3,7 +3,7 @@
 use crate::error::{Error, Result};
 use crate::os::limits::SpareDescriptor;
 use crate::os::registers::{Call, Registers};
-use crate::os::shared::SharedMemory;
+use crate::os::shared::{HUGE_PAGE, SharedMemory};
 use crate::os::{PAGE, procfs};
 use crate::tracee::Tracee;
 use events::GuestAddr;
@@ -13,12 +13,12 @@ use std::os::unix::fs::FileExt;
 use translate::{Arena, CacheAddr, CodeCache, Reply, Routines, Slot, Table};
 
 /// Bytes of stream between two guard pages. Each costs a stop, and all should fit in the host's last cache.
-pub(crate) const CHUNK: usize = 2 << 20;
+pub(crate) const CHUNK: usize = HUGE_PAGE;
 pub(crate) const CHUNKS: usize = 3;
 
 /// The offset in the arena of the `count`th chunk written.
 pub(crate) fn chunk_offset(count: usize) -> usize {
-    Arena::STREAM.start + count % CHUNKS * (CHUNK + PAGE as usize)
+    Arena::STREAM.start + count % CHUNKS * (CHUNK + HUGE_PAGE)
 }
 
 pub(crate) struct Port {

@@ -15,6 +15,7 @@ use crate::Hazard;
 use crate::error::{Error, Result};
 use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
+use crate::os::shared::HUGE_PAGE;
 use crate::os::signal::SignalSet;
 use crate::port::Port;
 use crate::process::Process;
@@ -57,6 +58,8 @@ pub(crate) struct Engine {
     conditions: Option<Conditions>,
     /// System calls and clock reads that translated code has not counted.
     calls: u64,
+    /// How much of the code is in huge pages.
+    huge_code: usize,
 }
 
 impl Engine {
@@ -72,6 +75,7 @@ impl Engine {
             started: false,
             conditions: None,
             calls: 0,
+            huge_code: 0,
             port,
         }
     }
@@ -90,6 +94,18 @@ impl Engine {
     /// Writes as a debugger does, which also grows the stack.
     pub(crate) fn force_write(&self, address: GuestAddr, bytes: &[u8]) -> bool {
         self.code.memory.write(address, bytes).is_ok()
+    }
+
+    /// Moves the code of a large program, and its tables, to huge pages. A small one is not worth the memory.
+    fn grow_huge_pages(&mut self) {
+        const WORTHWHILE: usize = 384 << 10;
+        if self.cache.size() >= WORTHWHILE.max(self.huge_code) {
+            if self.huge_code == 0 {
+                self.port.memory.use_huge_page(0);
+            }
+            self.port.memory.use_huge_page(Arena::CODE.start + self.huge_code);
+            self.huge_code += HUGE_PAGE;
+        }
     }
 
     pub(crate) fn drain(&mut self, observer: &mut dyn Observer) -> Result<()> {

@@ -26,12 +26,22 @@ pub(crate) struct Stream {
     /// Records that begin before this offset of the chunk being written are complete. While no thread runs, it is
     /// where the next one goes.
     complete: usize,
+    /// Whether a chunk has ever been filled.
+    is_long: bool,
     slice: Vec<u32>,
 }
 
 impl Stream {
     pub(crate) fn new(port: Rc<Port>) -> Self {
-        Self { port, reading: 0, writing: 0, position: 0, complete: 0, slice: vec![0; (SLICE + LONGEST_RECORD) / 4] }
+        Self {
+            port,
+            reading: 0,
+            writing: 0,
+            position: 0,
+            complete: 0,
+            is_long: false,
+            slice: vec![0; (SLICE + LONGEST_RECORD) / 4],
+        }
     }
 
     /// Where the next record goes.
@@ -76,6 +86,9 @@ impl Stream {
             self.consume_some(observer)?;
         }
         let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
+        if !std::mem::replace(&mut self.is_long, true) {
+            (0..CHUNKS).for_each(|chunk| self.port.memory.use_huge_page(chunk_offset(chunk)));
+        }
         self.port.memory.copy_within(from, to, TAIL);
         self.writing += 1;
         self.complete = self.complete.saturating_sub(BODY);

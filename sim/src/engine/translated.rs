@@ -238,6 +238,7 @@ impl Guest<'_, '_> {
         engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
         let ahead = if self.world.has_spare_core && !engine.patience.is_exhausted() { 0 } else { AHEAD };
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
+        self.process.engine.grow_huge_pages();
         self.resume(registers).map(|_| None)
     }
 

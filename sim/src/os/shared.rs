@@ -1,7 +1,7 @@
 //! Memory shared with a traced process.
 
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use std::ffi::c_void;
 use std::fs::File;
 use std::io;
@@ -9,9 +9,14 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(crate) const HUGE_PAGE: usize = 2 << 20;
+const MADV_COLLAPSE: i32 = 25;
+
 /// The other process may write anywhere in it at any time. So no reference to its bytes is ever made: they are
 /// copied in and out, as plain integers for which any value is valid, or accessed as atomics.
 pub(crate) struct SharedMemory {
+    /// A huge page more than `size`, so that `base` can be aligned.
+    reserved: NonNull<c_void>,
     base: NonNull<c_void>,
     size: usize,
 }
@@ -22,10 +27,16 @@ impl SharedMemory {
         file.set_len(size as u64)?;
         fcntl(file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_SEAL))?;
         let length = NonZeroUsize::new(size).ok_or(io::ErrorKind::InvalidInput)?;
-        // SAFETY: the kernel chooses an unused place, and the seal keeps every page of the mapping backed.
-        let base =
-            unsafe { mmap(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED, file, 0) }?;
-        Ok(Self { base, size })
+        let room = length.saturating_add(HUGE_PAGE);
+        // SAFETY: the kernel chooses an unused place.
+        let reserved = unsafe { mmap_anonymous(None, room, ProtFlags::PROT_NONE, MapFlags::MAP_PRIVATE) }?;
+        let mut memory = Self { reserved, base: reserved, size };
+        let aligned = NonZeroUsize::new(reserved.addr().get().next_multiple_of(HUGE_PAGE));
+        let (protection, flags) =
+            (ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_SHARED | MapFlags::MAP_FIXED);
+        // SAFETY: this replaces part of the reservation only, and the seal keeps every page of the mapping backed.
+        memory.base = unsafe { mmap(aligned, length, protection, flags, file, 0) }?;
+        Ok(memory)
     }
 
     fn at(&self, offset: usize, length: usize) -> *mut u8 {
@@ -60,6 +71,15 @@ impl SharedMemory {
         unsafe { self.at(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) }
     }
 
+    /// Backs the aligned range at `offset` with one huge page, where the kernel can (since Linux 6.1). That spares
+    /// both processes a thousand faults, and most of their TLB misses.
+    pub(crate) fn use_huge_page(&self, offset: usize) {
+        // The kernel wants one small page to start from.
+        std::hint::black_box(self.load(offset));
+        // SAFETY: the range is mapped, and keeps its contents.
+        unsafe { libc::madvise(self.at(offset, HUGE_PAGE).cast(), HUGE_PAGE, MADV_COLLAPSE) };
+    }
+
     pub(crate) fn copy_within(&self, from: usize, to: usize, length: usize) {
         // SAFETY: both ranges are mapped, and no reference points into either.
         unsafe { self.at(to, length).copy_from(self.at(from, length), length) }
@@ -68,7 +88,7 @@ impl SharedMemory {
 
 impl Drop for SharedMemory {
     fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and nothing borrows from it any more.
-        let _ = unsafe { munmap(self.base, self.size) };
+        // SAFETY: this is the reservation that `map` made, and nothing borrows from it any more.
+        let _ = unsafe { munmap(self.reserved, self.size + HUGE_PAGE) };
     }
 }

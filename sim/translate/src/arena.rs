@@ -139,6 +139,7 @@ impl Arena {
 
 impl Slot {
     /// The slot's offset in the arena. Words that the tracer polls have cache lines of their own.
+    #[inline]
     pub fn offset(self) -> usize {
         let word = match self {
             Self::Program(register) => register.number(),

@@ -135,6 +135,11 @@ impl CodeCache {
         self.doors.mode
     }
 
+    /// How many bytes of [`Arena::CODE`] the code that runs often takes.
+    pub fn size(&self) -> usize {
+        (self.doors.code.here().0 - self.doors.code.arena.address(Arena::CODE.start).0) as usize
+    }
+
     /// Whether the cache has to be flushed before it translates more.
     pub fn is_full(&self) -> bool {
         let arena = self.doors.code.arena;
