@@ -20,7 +20,7 @@ mod select;
 pub mod view;
 
 pub use diff::{Comparison, Summary};
-pub use document::{Document, Format, printable};
+pub use document::{Document, Format, grouped, printable};
 pub use error::Error;
 pub use graph::{CallGraph, Grouping};
 pub use load::{Input, Part, Run};

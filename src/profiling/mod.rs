@@ -184,7 +184,7 @@ impl<'a> Profiler<'a> {
         };
         let mut causes = results.conditions.advice();
         causes.extend(input_start.is_none().then_some("may have read a stdin that cannot be rewound; redirect a file"));
-        causes.extend(causes.is_empty().then_some("read a file that changes from run to run; restore it first"));
+        causes.extend(causes.is_empty().then_some("may have read a file that changes between runs; restore it first"));
         let causes = causes.join("\n  ");
         results.log.always(
             first,

@@ -44,6 +44,10 @@ impl sim::Session for Session<'_> {
         }
     }
 
+    fn stopping(&mut self) {
+        self.progress.iter_mut().for_each(Progress::clear);
+    }
+
     fn warn(&mut self, pid: Pid, message: &str) {
         self.results.borrow_mut().warn_about(pid, message);
     }

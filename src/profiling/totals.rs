@@ -37,7 +37,5 @@ impl Totals {
 
 /// `1234567` as `1,234,567`.
 pub fn with_commas(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
+    report::grouped(number.into())
 }

@@ -7,8 +7,8 @@ mod markdown;
 mod table;
 mod text;
 
-pub use cell::printable;
-pub(crate) use cell::{Cell, Tone, grouped};
+pub(crate) use cell::{Cell, Tone};
+pub use cell::{grouped, printable};
 pub(crate) use table::{Table, TableOf};
 
 use std::io::{self, Write};

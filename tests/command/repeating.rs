@@ -1,0 +1,40 @@
+//! Hazards, the record of the machine, and `--verify`.
+
+use crate::{assert_has, script, steps};
+
+#[test]
+fn hazards_are_named_with_their_remedy_and_recorded() {
+    let run = steps("date random").rgrind(&[]);
+    assert_has(&run.stderr, "read the date; --deterministic");
+    assert_has(&run.stderr, "drew secure randomness; --deterministic");
+    assert_eq!(run.costs().header("Hazards"), Some("date, secure randomness"));
+    assert_eq!(steps("").rgrind(&[]).costs().header("Hazards"), Some("none"));
+}
+
+#[test]
+fn the_machine_is_recorded_and_seeded_secrets_are_admitted() {
+    let run = steps("date random").rgrind(&["-q", "--deterministic", "--date=@1000000000", "--seed=7", "--cpu=v2"]);
+    assert_eq!(run.stdout, "1000000000\n");
+    assert_has(&run.stderr, "no secret");
+    let costs = run.costs();
+    let recorded =
+        ["CPU", "Clock", "Seed", "Date", "Secure randomness", "Hazards"].map(|key| costs.header(key).unwrap());
+    assert_eq!(recorded, ["x86-64-v2", "virtual", "7", "2001-09-09T01:46:40Z", "seeded", "none"]);
+}
+
+#[test]
+fn verify_finds_the_function_and_the_cause() {
+    let run = steps("random").rgrind(&["--verify=3"]);
+    assert_eq!((run.status.code(), run.files().len()), (Some(1), 1));
+    let (_, verdict) = run.stderr.split_once("3 runs differ").unwrap();
+    assert_has(verdict, "Foo::bar");
+    assert_has(verdict, "secure randomness");
+}
+
+#[test]
+fn verify_confirms_identical_runs_and_rewinds_their_input() {
+    let outcome =
+        script("echo ab > in; rgrind -q --deterministic --verify=3 ./prog random input thread fork < in").native();
+    outcome.assert_success();
+    assert_has(&outcome.stderr, "3 runs are identical");
+}
