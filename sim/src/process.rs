@@ -2,7 +2,7 @@
 
 use crate::engine::Engine;
 use crate::os::Tid;
-use crate::os::signal::{Signal, SignalSet};
+use crate::os::signal::{FAULTS, Signal, SignalSet};
 use crate::space::Space;
 use crate::syscalls::Pending;
 use crate::timers::TimerId;
@@ -62,6 +62,8 @@ pub(crate) struct Traits {
     pub(crate) descriptors: FxHashMap<i32, Descriptor>,
     /// Whether the program has set a stack limit of its own, which it is then shown.
     pub(crate) own_stack_limit: bool,
+    /// What the program takes its dumpable flag to be.
+    pub(crate) dumpable: bool,
     /// The CPU time of the children that have ended.
     pub(crate) children_time: Nanos,
 }
@@ -116,6 +118,12 @@ impl Actions {
 
     pub(crate) fn set(&mut self, signal: Signal, action: Action) {
         self.0[signal.0 as usize - 1] = action;
+    }
+
+    /// Whether the signal ends the process with a core dump when it is delivered.
+    pub(crate) fn dump_core(&self, signal: Signal) -> bool {
+        let others = [libc::SIGABRT, libc::SIGQUIT, libc::SIGSYS, libc::SIGXCPU, libc::SIGXFSZ];
+        self.get(signal).is_default() && (FAULTS.contains(&signal.0) || others.contains(&signal.0))
     }
 
     /// Whether the signal has no effect when it is delivered.

@@ -234,6 +234,12 @@ impl Guest<'_, '_> {
         self.process.engine.port.stage(&to_bytes(words))
     }
 
+    /// Brings the thread into a ptrace stop, with the process's signal actions as the program has set them.
+    pub(crate) fn stop(&mut self) -> Result<()> {
+        self.thread.tracee.stop()?;
+        self.repair_actions()
+    }
+
     /// Puts back any signal action that the kernel reset because one of the tracer's traps was blocked or ignored.
     pub(crate) fn repair_actions(&mut self) -> Result<()> {
         let raised = std::mem::take(&mut self.thread.tracee.raised);

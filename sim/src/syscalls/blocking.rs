@@ -87,8 +87,7 @@ impl Guest<'_, '_> {
     }
 
     pub(crate) fn attempt(&mut self, mut pending: Pending) -> Result<Outcome> {
-        self.thread.tracee.stop()?;
-        self.repair_actions()?;
+        self.stop()?;
         let (tracee, wait) = (&mut self.thread.tracee, pending.kernel_wait());
         if tracee.enter(wait.call)? != Entry::Entered {
             return Ok(Outcome::Blocked(pending));

@@ -97,6 +97,19 @@ impl Guest<'_, '_> {
         Ok(Outcome::Done(result))
     }
 
+    /// A process that is not dumpable shuts out its own tracer, so the flag is only remembered.
+    pub(super) fn prctl(&mut self, call: Call) -> Result<Outcome> {
+        let dumpable = &mut self.process.traits.dumpable;
+        match (call.int(0), call.args[1]) {
+            (libc::PR_GET_DUMPABLE, _) => Ok(Outcome::Done((*dumpable).into())),
+            (libc::PR_SET_DUMPABLE, value @ (0 | 1)) => {
+                *dumpable = value == 1;
+                Ok(Outcome::Done(0))
+            }
+            _ => self.unchanged(),
+        }
+    }
+
     pub(super) fn getrandom(&mut self, call: Call) -> Result<Outcome> {
         let (length, flags) = (call.args[1], call.args[2] as u32);
         let is_valid = flags <= (libc::GRND_INSECURE | libc::GRND_NONBLOCK);

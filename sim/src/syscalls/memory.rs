@@ -29,10 +29,14 @@ impl Guest<'_, '_> {
         } else if length > 0 {
             let may_be_code = protection & PROT_EXEC != 0 || !anonymous && !shared;
             let Some(place) = self.choose(wanted, flags, may_be_code) else { return fail(ENOMEM) };
-            // Only a hint, so that a mapping which the model lacks is never overwritten.
-            call = call.with(0, place.0);
+            // Not a mere hint, which the kernel drops if it cannot pad a large mapping for alignment.
+            call = call.with(0, place.0).with(3, (flags | MAP_FIXED_NOREPLACE) as u64);
         }
-        let result = self.inject(call)?;
+        let mut result = self.inject(call)?;
+        if result == -i64::from(EEXIST) && call.int(3) != flags {
+            // The kernel has a mapping of its own there, such as the ring of `io_setup`.
+            result = self.inject(call.with(3, flags as u64))?;
+        }
         if result >= 0 {
             let range = pages(GuestAddr(result as u64), length);
             let link = (!anonymous).then(|| procfs::descriptor(self.tid(), call.int(4)));

@@ -53,6 +53,13 @@ pub(crate) struct Pending {
     pub(crate) restart: Restart,
 }
 
+impl Pending {
+    /// A call that has no timeout and has done nothing yet.
+    pub(crate) fn of(wait: Wait) -> Self {
+        Self { wait, alarm: None, restart: Restart::ALWAYS }
+    }
+}
+
 pub(crate) enum Wait {
     /// A signal came first.
     Unstarted,
@@ -72,7 +79,14 @@ pub(crate) enum Outcome {
     Blocked(Pending),
 }
 
-pub(crate) fn fail(errno: i32) -> Result<Outcome> {
+impl Outcome {
+    /// For a call that the kernel backs out of, untouched, when a signal comes.
+    pub(crate) fn done_or_again(result: i64) -> Self {
+        if Restart::of(result).is_some() { Self::Blocked(Pending::of(Wait::Unstarted)) } else { Self::Done(result) }
+    }
+}
+
+fn fail(errno: i32) -> Result<Outcome> {
     Ok(Outcome::Done(-i64::from(errno)))
 }
 
@@ -131,6 +145,7 @@ impl Guest<'_, '_> {
             SYS_getrlimit | SYS_setrlimit | SYS_prlimit64 if fixed => self.limits(call),
             SYS_sysinfo => self.sysinfo(call),
             SYS_arch_prctl => self.arch_prctl(call),
+            SYS_prctl => self.prctl(call),
             SYS_getrandom => self.getrandom(call),
             SYS_getpid | SYS_getppid | SYS_gettid => {
                 self.world.hazard(crate::Hazard::ProcessId);

@@ -70,7 +70,7 @@ impl Conditions {
             | SYS_pselect6 | SYS_epoll_wait | SYS_epoll_pwait | SYS_epoll_pwait2 | SYS_semtimedop | SYS_mq_timedsend
             | SYS_mq_timedreceive | SYS_wait4 | SYS_sched_getaffinity | SYS_sched_setaffinity | SYS_getcpu
             | SYS_getrlimit | SYS_setrlimit | SYS_prlimit64 | SYS_sysinfo | SYS_arch_prctl | SYS_getrandom | SYS_open
-            | SYS_openat | SYS_openat2 | SYS_creat | SYS_setsockopt => false,
+            | SYS_openat | SYS_openat2 | SYS_creat | SYS_setsockopt | SYS_prctl => false,
 
             _ => self.lone && (0..NUMBERS).contains(&number),
         }

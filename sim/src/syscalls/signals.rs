@@ -14,8 +14,7 @@ impl Guest<'_, '_> {
         let Some((signal, action)) = Signal::new(call.int(0)).zip(new) else {
             return self.unchanged();
         };
-        self.thread.tracee.stop()?;
-        self.repair_actions()?;
+        self.stop()?;
         let result = self.inject(call)?;
         // The action is set before the old one is written out, which may fault.
         if result == 0 || result == -i64::from(libc::EFAULT) {

@@ -10,7 +10,7 @@ use crate::os::registers::Call;
 use crate::os::waiter::Status;
 use crate::os::{Tid, procfs};
 use crate::process::{Actions, Process, Thread, Traits};
-use crate::syscalls::{Outcome, Pending, Restart, Wait};
+use crate::syscalls::{Outcome, Pending, Wait};
 use crate::timers::TimerId;
 use crate::tracee::{Entry, Tracee};
 use crate::world::Guest;
@@ -48,6 +48,7 @@ impl Tracer<'_> {
             actions: inherited_actions(id),
             descriptors: Default::default(),
             own_stack_limit: false,
+            dumpable: true,
             children_time: Nanos::ZERO,
         };
         self.add_process(Process::new(id, observer, Rc::new(RefCell::new(space)), engine, traits, random));
@@ -68,13 +69,9 @@ impl Tracer<'_> {
     pub(super) fn execve(&mut self, tid: Tid, call: Call) -> Result<()> {
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         if guest.thread.tracee.enter(call)? != Entry::Entered {
-            return self.record_outcome(
-                tid,
-                Outcome::Blocked(Pending { wait: Wait::Unstarted, alarm: None, restart: Restart::ALWAYS }),
-            );
+            return self.record_outcome(tid, Outcome::Blocked(Pending::of(Wait::Unstarted)));
         }
         guest.thread.tracee.resume(Until::SystemCall, None)?;
         let (id, threads) = (guest.process.id, guest.process.threads.clone());
@@ -85,11 +82,8 @@ impl Tracer<'_> {
                 (other, status) if other == tid => {
                     guest.thread.tracee.note(status)?;
                     let result = guest.thread.tracee.result()?;
-                    let again = Pending { wait: Wait::Unstarted, alarm: None, restart: Restart::ALWAYS };
-                    return self.record_outcome(
-                        tid,
-                        if Restart::of(result).is_some() { Outcome::Blocked(again) } else { Outcome::Done(result) },
-                    );
+
+                    return self.record_outcome(tid, Outcome::done_or_again(result));
                 }
                 (other, _) => drop(ptrace::resume(other, Until::Signal, None)),
             }
@@ -157,7 +151,7 @@ impl Tracer<'_> {
 
 impl Guest<'_, '_> {
     fn begin_program(&mut self) {
-        self.process.starting = true;
+        (self.process.starting, self.process.traits.dumpable) = (true, true);
         let regions: Vec<_> =
             self.process.space.borrow().regions().map(|(start, region)| (start, region.clone())).collect();
         let executable = procfs::path(self.tid(), "exe");

@@ -20,8 +20,7 @@ impl Tracer<'_> {
         guest.sync()?;
         let (id, is_last) = (guest.process.id, call.number == libc::SYS_exit_group || guest.process.threads.len() == 1);
         let cleared = guest.thread.clear_tid.map(|address| guest.futex_key(address, false));
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         match guest.inject(call) {
             Err(Halt::Gone) if !is_last => {}
             // Only a seccomp filter makes the call return.

@@ -12,7 +12,7 @@ use crate::error::{Error, Halt, Result};
 use crate::os::Tid;
 use crate::process::{Process, Thread};
 use crate::space::Content;
-use crate::syscalls::{Outcome, Pending, Restart, Wait};
+use crate::syscalls::{Outcome, Pending, Wait};
 use crate::tracee::State;
 use crate::world::{Effect, Guest, World};
 use crate::{Config, Ending, Hazard, Launch, Session};
@@ -154,8 +154,7 @@ impl<'a> Tracer<'a> {
     fn set_aside(&mut self, tid: Tid) -> Result<()> {
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         if guest.thread.tracee.signal().is_some() {
             guest.world.scheduler.wake(tid);
         }
@@ -233,9 +232,7 @@ impl<'a> Tracer<'a> {
         let mut guest = self.guest(tid);
         match outcome {
             Outcome::Done(result) => guest.thread.tracee.registers.rax = result as u64,
-            Outcome::Pass(_) => {
-                guest.thread.call = Some(Pending { wait: Wait::Unstarted, alarm: None, restart: Restart::ALWAYS })
-            }
+            Outcome::Pass(_) => guest.thread.call = Some(Pending::of(Wait::Unstarted)),
             Outcome::Blocked(pending) => guest.thread.call = Some(pending),
         }
         let is_blocked = guest.thread.call.as_ref().is_some_and(|pending| !matches!(pending.wait, Wait::Unstarted));

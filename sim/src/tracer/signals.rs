@@ -6,7 +6,7 @@ use crate::error::{Error, Halt, Result};
 use crate::machine::SIGNAL_FRAME_DEPTH;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, NO_CALL, RESUME_FLAG};
-use crate::os::signal::{Signal, SignalInfo};
+use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::os::{Tid, procfs};
 use crate::process::Action;
 use crate::syscalls::{Pending, Wait};
@@ -61,8 +61,7 @@ impl Tracer<'_> {
     /// Lets a thread pick up a signal now, out of turn. A handler then waits for the thread's turn.
     pub(super) fn nudge(&mut self, tid: Tid) -> Result<()> {
         let mut guest = self.guest(tid);
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         if let Some(pending) = guest.thread.call.take_if(|pending| matches!(pending.wait, Wait::Kernel(_))) {
             let was_runnable = guest.world.scheduler.is_runnable(tid);
             let outcome = guest.attempt(pending)?;
@@ -98,7 +97,7 @@ impl Tracer<'_> {
                     && !self.world.ended.contains_key(&sender)
             };
             let is_outside = info.sender().map_or(info.code == libc::SI_KERNEL && !info.is_fault(), is_outsider);
-            let guest = self.guest(tid);
+            let mut guest = self.guest(tid);
             let (signal, actions) = (info.signal(), &guest.process.traits.actions);
             if is_outside && !actions.discard(signal) {
                 guest.world.hazard(Hazard::OutsideSignal);
@@ -106,7 +105,9 @@ impl Tracer<'_> {
             // The kernel has already given a blocked fault the default action.
             if actions.get(signal).has_handler() && !(info.is_fault() && guest.thread.tracee.mask.contains(signal)) {
                 break;
-            } else if !info.is_fault() {
+            } else if info.is_fault() || actions.dump_core(signal) {
+                return guest.dump_core(info);
+            } else {
                 guest.thread.tracee.restore_mask()?;
             }
             if guest.thread.tracee.pass_signal(signal)? == Entry::GroupStop {
@@ -174,8 +175,7 @@ impl Tracer<'_> {
         self.call_starts.remove(&tid);
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         guest.inject(call)?;
         let tracee = &mut guest.thread.tracee;
         tracee.registers = ptrace::registers(tid)?;
@@ -187,6 +187,29 @@ impl Tracer<'_> {
 }
 
 impl Guest<'_, '_> {
+    /// Lets a fatal signal through, so that a core file shows the program's state and not the tracer's.
+    fn dump_core(&mut self, info: SignalInfo) -> Result<()> {
+        let arena = self.process.engine.port.arena.range();
+        // Each of these calls puts the signal back in its queue.
+        self.inject(Call::new(
+            libc::SYS_madvise,
+            &[arena.start.0, arena.end - arena.start, libc::MADV_DONTDUMP as u64],
+        ))?;
+        if !self.process.traits.dumpable {
+            self.inject(Call::new(libc::SYS_prctl, &[libc::PR_SET_DUMPABLE as u64]))?;
+        }
+        let tracee = &mut self.thread.tracee;
+        tracee.set_mask(SignalSet::ALL.without(info.signal()));
+        if tracee.probe()? == Entry::Signalled {
+            tracee.registers.orig_rax = NO_CALL;
+            ptrace::set_registers(tracee.tid, &tracee.registers)?;
+            ptrace::set_signal_info(tracee.tid, &info)?;
+            tracee.resume(Until::NextInstruction, Some(info.signal()))?;
+            tracee.wait()?;
+        }
+        Err(Halt::Gone)
+    }
+
     /// Has the kernel build the handler's frame from the program's registers, and stop at the handler's entry.
     fn enter_handler(&mut self, mut info: SignalInfo) -> Result<()> {
         let signal = info.signal();

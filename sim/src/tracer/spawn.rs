@@ -10,7 +10,7 @@ use crate::os::registers::Call;
 use crate::os::waiter::Status;
 use crate::process::{Process, Thread, Traits};
 use crate::space::Space;
-use crate::syscalls::{Outcome, Pending, Restart, Wait};
+use crate::syscalls::{Outcome, Pending, Wait};
 use crate::timers::ClockId;
 use crate::tracee::{Entry, Tracee};
 use events::{Observer, Pid, ThreadNumber};
@@ -27,8 +27,7 @@ impl Tracer<'_> {
         };
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.thread.tracee.stop()?;
-        guest.repair_actions()?;
+        guest.stop()?;
         let tracee = &mut guest.thread.tracee;
         let traced = if call.number == libc::SYS_clone {
             call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64))
@@ -39,9 +38,7 @@ impl Tracer<'_> {
         while tracee.enter_undisturbed(traced)? != Entry::Entered {}
         tracee.resume(Until::SystemCall, None)?;
         if tracee.wait()? != Status::Spawned {
-            let result = tracee.result()?;
-            let again = Pending { wait: Wait::Unstarted, alarm: None, restart: Restart::ALWAYS };
-            return Ok(if Restart::of(result).is_some() { Outcome::Blocked(again) } else { Outcome::Done(result) });
+            return tracee.result().map(Outcome::done_or_again);
         }
         let child = Tid::from_raw(nix::sys::ptrace::getevent(tid)? as i32);
         let waits = flags & libc::CLONE_VFORK != 0 && flags & libc::CLONE_THREAD == 0;
@@ -51,7 +48,7 @@ impl Tracer<'_> {
             adopted => adopted?,
         }
         let Some(result) = result else {
-            let waiting = Pending { wait: Wait::Child, alarm: None, restart: Restart::ALWAYS };
+            let waiting = Pending::of(Wait::Child);
             let is_alive = self.processes.get_mut(&child).map(|process| process.vfork_parent = Some(tid)).is_some();
             return if is_alive {
                 Ok(Outcome::Blocked(waiting))
@@ -127,7 +124,7 @@ impl Tracer<'_> {
     /// Finishes a `vfork` if its child has let go of the address space.
     pub(super) fn resume_vfork(&mut self, tid: Tid) -> Result<()> {
         let outcome = if self.processes.values().any(|process| process.vfork_parent == Some(tid)) {
-            Outcome::Blocked(Pending { wait: Wait::Child, alarm: None, restart: Restart::ALWAYS })
+            Outcome::Blocked(Pending::of(Wait::Child))
         } else {
             let mut guest = self.guest(tid);
             let result = guest.thread.tracee.finish()?;

@@ -1,0 +1,202 @@
+//! Turns a planned trace into code.
+
+mod exits;
+mod special;
+
+use crate::assembler::{Assembler, at};
+use crate::borrowed::{Borrowed, Tool};
+use crate::doors::{Door, Doors, EntryId};
+use crate::plan::Plan;
+use crate::recovery::{Recovery, RecoveryMap};
+use crate::routines::leave_for;
+use crate::{CacheAddr, Host, Reason, SYSTEM_CALL_COST, operands};
+use events::{Exit, GuestAddr, Tag, Transfer};
+use iced_x86::Register::{self, RAX, RDI, RDX, RSI, RSP};
+use iced_x86::{Code, MemoryOperand};
+use isa::{Decoded, Kind, RegisterSet};
+use rustc_hash::FxHashMap;
+
+const NONE: RegisterSet = RegisterSet::EMPTY;
+
+/// The `call` and return landing of each call site, by return address and target. Traces that overlap share them,
+/// so that a return goes where the processor's own stack predicts.
+pub(crate) type CallSites = FxHashMap<(GuestAddr, Option<GuestAddr>), CacheAddr>;
+
+/// Emits one trace.
+pub(crate) struct Emitter<'a> {
+    pub(crate) plan: &'a Plan,
+    pub(crate) tags: &'a [Tag],
+    pub(crate) doors: &'a mut Doors,
+    pub(crate) recovery: &'a mut RecoveryMap,
+    pub(crate) call_sites: &'a mut CallSites,
+    /// Receives the targets of direct branches.
+    pub(crate) targets: &'a mut Vec<(EntryId, Door)>,
+    pub(crate) host: &'a mut dyn Host,
+    pub(crate) progress: Progress,
+}
+
+/// What the code emitted so far has done.
+pub(crate) struct Progress {
+    borrowed: Borrowed,
+    retired: u16,
+    /// Words that the retired instructions have added to the record.
+    words: usize,
+    /// How far the cursor is past the start of the record.
+    advance: i64,
+}
+
+impl Progress {
+    pub(crate) fn start(mode: &crate::Mode) -> Self {
+        let advance = -4 * mode.layout.header_units() as i64;
+        Self { borrowed: Borrowed::at_home(mode.budget), retired: 0, words: 0, advance }
+    }
+}
+
+impl Emitter<'_> {
+    /// Returns the entry whose body the code runs into at its end, if it does.
+    pub(crate) fn trace(mut self, entry: EntryId) -> Option<EntryId> {
+        let (plan, start) = (self.plan, self.doors.code.here());
+        if plan.volatile {
+            self.verify(entry);
+        }
+        let Some(&last_tag) = self.tags.last() else {
+            leave_for(&mut self.doors.code, Reason::Interpret(entry.0), self.doors.routines.leave);
+            return None;
+        };
+        let repeat = if let Kind::Repeat(op) = plan.steps[0].kind { Some(op) } else { None };
+        self.recovery.begin_trace(start, plan.start, last_tag, repeat);
+        let mut runs_into = None;
+        for (&exit, &tag) in plan.exits.iter().zip(self.tags) {
+            let steps = &plan.steps[usize::from(self.progress.retired)..usize::from(exit.retired)];
+            self.begin_segment(steps, exit, tag);
+            for (index, step) in steps.iter().enumerate() {
+                self.record_addresses(step);
+                if index + 1 < steps.len() || is_straight(step) {
+                    self.straight(step);
+                    self.progress.words += self.addresses(step);
+                    self.progress.retired += 1;
+                }
+            }
+            let last = &plan.steps[usize::from(exit.retired) - 1];
+            runs_into = self.leave(last, exit);
+            if self.progress.retired < exit.retired {
+                self.progress.words += self.addresses(last);
+                self.progress.retired = exit.retired;
+            }
+        }
+        runs_into
+    }
+
+    fn code(&mut self) -> &mut Assembler {
+        &mut self.doors.code
+    }
+
+    fn addresses(&self, step: &Decoded) -> usize {
+        if self.doors.mode.layout.addresses { step.operands.iter().flatten().count() } else { 0 }
+    }
+
+    /// A word of the record's payload. Loading the cursor spares the registers in `keep`.
+    fn word(&mut self, index: usize, keep: RegisterSet) -> MemoryOperand {
+        let cursor = self.progress.borrowed.tool(&mut self.doors.code, Tool::Cursor, keep);
+        let offset = 4 * self.doors.mode.layout.header_units() + 8 * index;
+        at(cursor, offset as i64 - self.progress.advance)
+    }
+
+    fn record(&mut self, index: usize, register: Register) {
+        let word = self.word(index, RegisterSet::of(register));
+        self.code().store(word, register);
+    }
+
+    /// Marks the next instruction as a place where the program's state is known.
+    fn point(&mut self, step: &Decoded, spilled: bool) {
+        let recovery = Recovery {
+            address: step.event.address,
+            tag: Tag(0),
+            retired: self.progress.retired,
+            words: self.progress.words,
+            cursor: self.progress.borrowed.cursor_place(),
+            advance: self.progress.advance as usize,
+            spilled,
+            repeat: None,
+        };
+        self.recovery.add(self.doors.code.here(), recovery);
+    }
+
+    /// Does the bookkeeping first, so that nothing comes between a comparison and its branch.
+    fn begin_segment(&mut self, steps: &[Decoded], exit: Exit, tag: Tag) {
+        let mode = self.doors.mode;
+        let addresses: usize = steps.iter().map(|step| self.addresses(step)).sum();
+        let advance = 8 * (self.progress.words + addresses + mode.layout.transfer_words(exit.transfer)) as i64;
+        let (code, progress) = (&mut self.doors.code, &mut self.progress);
+        let cursor = progress.borrowed.tool(code, Tool::Cursor, NONE);
+        code.store_u32(at(cursor, -progress.advance), tag.0);
+        code.add(cursor, advance - progress.advance);
+        progress.advance = advance;
+        if mode.budget {
+            let calls_kernel = steps.last().is_some_and(|step| step.kind == Kind::SystemCall);
+            let budget = progress.borrowed.tool(code, Tool::Budget, NONE);
+            code.add(budget, steps.len() as i64 + i64::from(calls_kernel) * i64::from(SYSTEM_CALL_COST));
+        }
+    }
+
+    fn record_addresses(&mut self, step: &Decoded) {
+        if self.doors.mode.layout.addresses {
+            for (index, operand) in step.operands.iter().flatten().enumerate() {
+                let address = operands::address(&mut self.doors.code, &mut self.progress.borrowed, operand);
+                self.record(self.progress.words + index, address);
+            }
+        }
+    }
+
+    /// The cursor has already moved over the whole payload, which ends with these words.
+    fn record_stack(&mut self, transfer: Transfer) {
+        let count = if transfer.examines_stack() { self.doors.mode.layout.transfer_words(transfer) } else { 0 };
+        let first = self.progress.advance as usize / 8 - count;
+        for (index, register) in [RSP, RDI, RSI, RDX, RAX].into_iter().take(count).enumerate() {
+            self.record(first + index, register);
+        }
+    }
+
+    /// Emits an instruction after which the trace, or its exit, goes straight on.
+    fn straight(&mut self, step: &Decoded) {
+        match step.kind {
+            Kind::Jump(_) if self.progress.retired > 0 => {}
+            Kind::Jump(_) => {
+                self.point(step, false);
+                self.code().bare(Code::Nopd);
+            }
+            Kind::Repeat(op) => self.repeat(step, op),
+            Kind::SaveState if self.doors.mode.fixed_cpu => self.save_fixed_state(step),
+            Kind::Vector(vector) if self.doors.mode.layout.addresses => {
+                self.record_lanes(&vector);
+                self.copy(step);
+            }
+            Kind::Pause if self.doors.mode.budget => self.pause(step),
+            Kind::PopFlags => {
+                self.copy(step);
+                // If this set the trap flag, the trap comes before the program's next instruction.
+                self.code().bare(Code::Nopd);
+            }
+            _ => self.copy(step),
+        }
+    }
+
+    #[inline]
+    fn copy(&mut self, step: &Decoded) {
+        let used = step.reads | step.writes;
+        self.progress.borrowed.lend(&mut self.doors.code, used, step.reads);
+        if step.raw.is_ip_rel_memory_operand() {
+            let memory = operands::moved(&mut self.doors.code, &mut self.progress.borrowed, &step.raw, used);
+            self.point(step, false);
+            self.code().emit(Ok(operands::with_memory(step.raw, memory)));
+        } else {
+            self.point(step, false);
+            self.doors.code.copy(self.plan.bytes(step));
+        }
+        self.progress.borrowed.written(&mut self.doors.code, step.writes);
+    }
+}
+
+fn is_straight(step: &Decoded) -> bool {
+    !matches!(step.kind, Kind::Conditional(_) | Kind::Jump(_) | Kind::Call(_) | Kind::Return | Kind::SystemCall)
+}
