@@ -70,9 +70,22 @@ impl Builder {
             compact(&mut self.latest);
             lines.reserve_exact(self.latest.len());
             lines.append(&mut self.latest);
-        } else {
-            self.latest.drain(..).for_each(|line| push(lines, line));
-            self.scattered.insert(function);
+            return;
+        }
+        // Another part, or another call in Xdebug's files, mostly repeats the same lines in the same order.
+        let mut next = 0;
+        for line in self.latest.drain(..) {
+            let is_next = lines.get(next).is_some_and(|known| known.position == line.position);
+            match if is_next { Ok(next) } else { lines.binary_search_by_key(&line.position, Record::key) } {
+                Ok(place) => {
+                    lines[place].absorb(&line);
+                    next = place + 1;
+                }
+                Err(_) => {
+                    push(lines, line);
+                    self.scattered.insert(function);
+                }
+            }
         }
     }
 

@@ -13,6 +13,9 @@ use std::path::Path;
 const EXPLAINING_FUNCTIONS: usize = 10;
 const EXPLAINING_CALLERS: usize = 4;
 
+/// How the names begin of code that every call passes through, or that has no name to report.
+const SCAFFOLDING: [&str; 6] = ["(below main)", "__libc_start", "_start", "std::rt::", "std::sys::backtrace::", "0x"];
+
 /// How a benchmark fared, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -131,7 +134,9 @@ impl Outcome {
         let metrics: Vec<_> = exceeded.into_iter().filter_map(|event| comparison.metrics.get(event)).collect();
         let functions = metrics.iter().flat_map(|metric| grown(&comparison, metric)).collect();
         let callers = metrics.iter().flat_map(|metric| grown_callers(&comparison, metric)).collect();
-        Ok(Self { warnings: hazards(run), totals, limits, functions, callers, ..Self::new(benchmark, status) })
+        // Most hazards, such as asking for the process id, never move a count.
+        let warnings = if totals.iter().all(|total| total.old == Some(total.new)) { Vec::new() } else { hazards(run) };
+        Ok(Self { warnings, totals, limits, functions, callers, ..Self::new(benchmark, status) })
     }
 }
 
@@ -183,6 +188,9 @@ fn grown_callers(comparison: &Comparison, metric: &Metric) -> Vec<Growth> {
         let is_known = pair.old.is_some() || metric.count(&pair.latest.inclusive) > least;
         is_known && growth(metric, pair.inclusive()) - growth(metric, pair.own()).max(0) > half
     });
+    // Callers of the measured function have no cost of their own.
+    callers.retain(|pair| pair.latest.own.iter().any(|&cost| cost > 0));
+    callers.retain(|pair| !SCAFFOLDING.iter().any(|start| pair.latest.name.starts_with(start)));
     callers.sort_by_key(|pair| metric.count(&pair.latest.inclusive));
     callers.iter().take(EXPLAINING_CALLERS).map(|pair| Growth::new(pair, metric, pair.inclusive())).collect()
 }
