@@ -194,9 +194,8 @@ impl Guest<'_, '_> {
             if lingering.take_if(|until| Instant::now() >= *until).is_some() {
                 self.process.engine.patience.miss();
             }
-            if std::mem::replace(&mut awake, busy || lingering.is_some()) != awake {
-                port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
-            }
+            awake = busy || lingering.is_some();
+            port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
             if !awake {
                 self.world.sleep(None);
             }
