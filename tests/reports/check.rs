@@ -13,6 +13,9 @@ void work(int rounds) { while (rounds--) sink += rounds; }
 void unused(void) { sink = 1; }
 int main(int argc, char **argv) {
     int rounds = 0;
+    char line[4096];
+    /* As Rust's runtime does. The lines name the program's folder. */
+    for (FILE *maps = fopen("/proc/self/maps", "r"); fgets(line, sizeof line, maps);) {}
     scanf("%d", &rounds);
     work(rounds + (argc > 1 ? atoi(argv[1]) : 0) + (getenv("MORE") ? atoi(getenv("MORE")) : 0));
     if (getenv("CRASH")) { fputs("last <words>\n", stderr); abort(); }
