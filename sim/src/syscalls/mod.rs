@@ -147,7 +147,7 @@ impl Guest<'_, '_> {
             SYS_arch_prctl => self.arch_prctl(call),
             SYS_prctl => self.prctl(call),
             SYS_getrandom => self.getrandom(call),
-            SYS_getpid | SYS_getppid | SYS_gettid => {
+            SYS_getpid | SYS_getppid => {
                 self.world.hazard(crate::Hazard::ProcessId);
                 self.unchanged()
             }

@@ -49,9 +49,10 @@ impl Conditions {
             | SYS_getuid | SYS_geteuid | SYS_getgid | SYS_getegid | SYS_getgroups | SYS_getresuid | SYS_getresgid
             | SYS_getpgrp | SYS_getpgid | SYS_getsid | SYS_umask | SYS_uname | SYS_sigaltstack | SYS_rt_sigpending
             | SYS_set_robust_list | SYS_pipe | SYS_pipe2 | SYS_socket | SYS_socketpair | SYS_eventfd2
-            | SYS_epoll_create1 | SYS_getsockname | SYS_getpeername | SYS_getsockopt | SYS_mincore => true,
+            | SYS_epoll_create1 | SYS_getsockname | SYS_getpeername | SYS_getsockopt | SYS_mincore
+            | SYS_gettid => true,
 
-            SYS_getpid | SYS_getppid | SYS_gettid => self.pid_noted,
+            SYS_getpid | SYS_getppid => self.pid_noted,
             SYS_connect | SYS_accept | SYS_accept4 | SYS_bind | SYS_sendto => self.lone && self.socket_noted,
             SYS_read | SYS_readv | SYS_close | SYS_close_range | SYS_dup | SYS_dup2 | SYS_dup3 | SYS_fcntl => {
                 self.lone && !self.special_descriptors

@@ -207,7 +207,8 @@ impl Guest<'_, '_> {
             tracee.resume(Until::NextInstruction, Some(info.signal()))?;
             tracee.wait()?;
         }
-        Err(Halt::Gone)
+        // It lives, so it has changed its signal state unseen.
+        Err(Error::Overwritten("the table of system calls").into())
     }
 
     /// Has the kernel build the handler's frame from the program's registers, and stop at the handler's entry.
