@@ -228,7 +228,7 @@ impl Guest<'_, '_> {
         let engine = &mut self.process.engine;
         let (reason, destination) = engine.request(&registers)?;
         let spent = engine.cache.mode().budget && registers.r9 as i64 >= 0;
-        let goes_on = |to: &Destination| !(spent && to.arrival == Arrival::Preemptible) && !engine.cache.is_full();
+        let goes_on = |to: &Destination| !(engine.cache.is_full() || spent && to.arrival == Arrival::Preemptible);
         let Some(destination) = destination.filter(|to| goes_on(to) && !matches!(reason, Reason::Interpret(_))) else {
             let stop = self.leave(registers)?;
             let interprets = matches!(reason, Reason::Interpret(_));

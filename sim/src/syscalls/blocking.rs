@@ -83,7 +83,7 @@ impl Guest<'_, '_> {
             self.sync()?;
         }
         let alarm = timeout.map(|timeout| self.world.set_alarm(timeout, Purpose::Wait(self.tid())));
-        self.attempt(Pending { wait: Wait::Kernel(wait), alarm, restart: Restart::ALWAYS })
+        self.attempt(Pending { wait: Wait::Kernel(Box::new(wait)), alarm, restart: Restart::ALWAYS })
     }
 
     pub(crate) fn attempt(&mut self, mut pending: Pending) -> Result<Outcome> {

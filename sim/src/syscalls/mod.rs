@@ -64,7 +64,7 @@ pub(crate) enum Wait {
     /// A signal came first.
     Unstarted,
     /// The kernel would block.
-    Kernel(KernelWait),
+    Kernel(Box<KernelWait>),
     Futex,
     /// With the place for the time that remains.
     Sleep(Option<GuestAddr>),
@@ -197,9 +197,8 @@ impl Guest<'_, '_> {
         let tid = self.tid();
         self.world.futexes.remove(tid);
         self.world.parked.retain(|&(thread, _)| thread != tid);
-        pending
-            .alarm
-            .inspect(|&alarm| drop(self.world.alarms.take(alarm)))
-            .map_or(Nanos::ZERO, |alarm| alarm.at() - self.world.now())
+        let Some(alarm) = pending.alarm else { return Nanos::ZERO };
+        self.world.alarms.take(alarm);
+        alarm.at() - self.world.now()
     }
 }
