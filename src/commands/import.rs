@@ -6,6 +6,7 @@ use report::Error;
 use report::import::{Imported, import};
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read};
+use std::panic;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -26,6 +27,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> ExitCode {
+    // A panic in perf's parser becomes a message about the damaged file, which is all that a user needs.
+    let usual = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.location().is_some_and(|place| place.file().contains("linux-perf-")) {
+            usual(panic);
+        }
+    }));
     conclude(args.answer().map(|()| 0))
 }
 

@@ -141,9 +141,19 @@ impl<'a> Lines<'a> {
     /// A file that is gone or has changed since its run gives no text.
     fn text(&mut self, side: usize, file: Name, line: u32, page: &mut PageData) -> Option<String> {
         let (sources, index) = (&self.sources.as_ref()?[side], line.checked_sub(1)?);
-        let lines = self.texts.entry((side, file)).or_insert_with(|| sources.text(file).unwrap_or_default());
+        let path = self.sides[side].run.profile.names.text(file);
+        let lines = self.texts.entry((side, file)).or_insert_with(|| {
+            sources.text(file).unwrap_or_else(|problem| {
+                // The old source is expected to have changed.
+                if side == NEW {
+                    let name = page.name(base_name(path));
+                    page.source_problems.insert(name, problem.to_string());
+                }
+                Vec::new()
+            })
+        });
         let text = lines.get(index as usize)?.clone();
-        self.quoted.insert(page.name(self.sides[side].run.profile.names.text(file)));
+        self.quoted.insert(page.name(path));
         Some(text)
     }
 }

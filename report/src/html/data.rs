@@ -6,6 +6,33 @@ use crate::names::class_of;
 use crate::{Error, Metric, Metrics};
 use callgraph::profile::{Costs, Event, Header, Names};
 use serde::{Serialize, Serializer};
+use std::collections::BTreeMap;
+
+/// Callgrind's files do not explain their events.
+const MEANINGS: &[(&str, &str)] = &[
+    ("Ir", "Instructions"),
+    ("Dr", "Data reads"),
+    ("Dw", "Data writes"),
+    ("I1mr", "First-level instruction misses"),
+    ("D1mr", "First-level data read misses"),
+    ("D1mw", "First-level data write misses"),
+    ("ILmr", "Last-level instruction misses"),
+    ("DLmr", "Last-level data read misses"),
+    ("DLmw", "Last-level data write misses"),
+    ("ILdmr", "Write-backs caused by instruction misses"),
+    ("DLdmr", "Write-backs caused by read misses"),
+    ("DLdmw", "Write-backs caused by write misses"),
+    ("Bc", "Conditional branches"),
+    ("Bcm", "Mispredicted conditional branches"),
+    ("Bi", "Indirect branches"),
+    ("Bim", "Mispredicted indirect branches"),
+    ("AcCost1", "First-level access cost"),
+    ("SpLoss1", "First-level bytes loaded but unused"),
+    ("AcCost2", "Last-level access cost"),
+    ("SpLoss2", "Last-level bytes loaded but unused"),
+    ("Ge", "Atomic instructions"),
+    ("sysCount", "System calls"),
+];
 
 /// Costs, written without their trailing zeros.
 #[derive(Clone, Debug, Default)]
@@ -46,6 +73,7 @@ pub struct PageData {
     with_source: bool,
     pub embedded: Vec<usize>,
     pub warnings: Vec<String>,
+    pub source_problems: BTreeMap<usize, String>,
 }
 
 impl PageData {
@@ -73,6 +101,7 @@ impl PageData {
             with_source: options.with_source,
             embedded: Vec::new(),
             warnings: Vec::new(),
+            source_problems: BTreeMap::new(),
         })
     }
 
@@ -115,7 +144,8 @@ impl MetricData {
             None => (!events.contains(metric)).then(|| sum(&metric.terms)),
         };
         let Metric { name, long_name, terms, per } = metric.clone();
-        Self { name, long_name, terms, per, formula }
+        let usual = || MEANINGS.iter().find(|(event, _)| *event == name).map(|&(_, meaning)| meaning.to_owned());
+        Self { long_name: long_name.or_else(usual), name, terms, per, formula }
     }
 }
 

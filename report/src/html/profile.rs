@@ -12,14 +12,13 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize)]
-#[serde(tag = "kind", rename = "profile", rename_all = "camelCase")]
+#[serde(tag = "kind", rename = "profile")]
 struct ProfileData {
     #[serde(flatten)]
     page: PageData,
     whole: GraphData,
     parts: Vec<PartData>,
     cycles: Vec<Vec<usize>>,
-    source_problems: BTreeMap<usize, String>,
 }
 
 #[derive(Default, Serialize)]
@@ -79,12 +78,13 @@ pub fn profile_page(run: &Run, parts: &[Profile], lookup: &Lookup, options: Opti
     let mut document = Document::default();
     Listings::new(whole, &parts, lookup).for_each(|code| document.add_detail(&code));
     page.shards = document.finish_details();
-    let source_problems =
-        if options.with_source { add_sources(&mut document, &mut page, whole, lookup) } else { BTreeMap::new() };
+    if options.with_source {
+        add_sources(&mut document, &mut page, whole, lookup);
+    }
 
     let graph = CallGraph::new(whole, Grouping::Function);
     let parts = parts.iter().map(|part| part.data(parts.len() > 1)).collect();
-    let data = ProfileData { page, whole: all.graph_data(&graph), parts, cycles: cycles(&graph), source_problems };
+    let data = ProfileData { page, whole: all.graph_data(&graph), parts, cycles: cycles(&graph) };
     Ok(Page { html: document.finish(&data.page.title, &data), source_files: data.page.embedded.len() })
 }
 
@@ -97,16 +97,11 @@ fn identity(function: &Function) -> [Name; 3] {
     [function.object, function.file, function.name]
 }
 
-/// Adds each file in which there is cost on some line, and returns why others are left out.
-fn add_sources(
-    document: &mut Document,
-    page: &mut PageData,
-    profile: &Profile,
-    lookup: &Lookup,
-) -> BTreeMap<usize, String> {
+/// Adds each file in which there is cost on some line, and notes why others are left out.
+fn add_sources(document: &mut Document, page: &mut PageData, profile: &Profile, lookup: &Lookup) {
     let positions = profile.functions.iter().flat_map(|function| &function.lines).map(|line| line.position);
     let files: BTreeSet<_> = positions.filter(|position| position.line > 0).map(|position| position.file).collect();
-    let (sources, mut problems) = (Sources::new(profile, lookup), BTreeMap::new());
+    let sources = Sources::new(profile, lookup);
     for file in files {
         match sources.text(file) {
             Ok(lines) => {
@@ -114,10 +109,9 @@ fn add_sources(
                 page.embedded.push(file.index());
             }
             Err(Unavailable::Unnamed) => {}
-            Err(problem) => drop(problems.insert(file.index(), problem.to_string())),
+            Err(problem) => drop(page.source_problems.insert(file.index(), problem.to_string())),
         }
     }
-    problems
 }
 
 fn cycles(graph: &CallGraph) -> Vec<Vec<usize>> {

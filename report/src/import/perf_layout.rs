@@ -54,6 +54,7 @@ impl<R: Read + Seek> Reader<'_, R> {
             let section = self.section(entry)?;
             match Feature(feature) {
                 Feature::EVENT_DESC => self.check_events(section)?,
+                Feature::COMPRESSED => return Err(Problem::Unreadable("it is compressed".into())),
                 Feature::CMDLINE => require(self.word(section.offset)? <= section.size)?,
                 _ => {}
             }

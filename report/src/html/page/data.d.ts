@@ -38,6 +38,8 @@ interface PageData {
   /** The files whose text is in the page. */
   embedded: number[];
   warnings: string[];
+  /** Why the text of a file is missing. */
+  sourceProblems: Record<number, string>;
 }
 
 export interface ProfileData extends PageData {
@@ -47,8 +49,6 @@ export interface ProfileData extends PageData {
   parts: Part[];
   /** The members of each group of functions that call each other. */
   cycles: number[][];
-  /** Why a file has no `source-N` element. */
-  sourceProblems: Record<number, string>;
 }
 
 export interface Run {

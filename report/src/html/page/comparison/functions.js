@@ -16,7 +16,10 @@ export function changedFunctions({ functions, fn, metric }) {
     const costs = members.map(({ figures }) => measureBoth(metric, costsOf(figures, "self")));
     return [sum(costs, ([old]) => old), sum(costs, ([, current]) => current)];
   };
-  const { listed, groups } = narrow(functions, (rows) => changeColumns(selfCost, rows).slice(0, 2));
+  const { listed, groups } = narrow(
+    functions.toSorted((a, b) => b.cost[1] - a.cost[1]),
+    (rows) => changeColumns(selfCost, rows).slice(0, 2),
+  );
   const list = table({
     ...{ id: "flat", label: "Functions", rows: listed, sort: "change", empty: "No function matches." },
     ...{ current: fn, open: openFromList, subject: listSubject() },

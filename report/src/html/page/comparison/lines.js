@@ -3,6 +3,7 @@
 import { html } from "../core/dom.js";
 import { readDetail } from "../core/embedded.js";
 import { greatest, groupBy } from "../model/costs.js";
+import { fileHeading } from "../widgets/listing.js";
 import { table } from "../widgets/table.js";
 import { changeColumns, growth, measureBoth } from "./changes.js";
 
@@ -16,8 +17,8 @@ export const changedLinesView = {
   async draw({ data, fn, metric }) {
     const changes = /** @type {LineChange[]} */ (await readDetail(data.shards, fn.id));
     /** @type {LineRow[]} */
-    const rows = [...groupBy(changes, ([file]) => data.names[file])].flatMap(([file, own]) => [
-      { kind: "heading", lines: [null, null], text: file === "???" ? "No line information" : file, cost: null },
+    const rows = [...groupBy(changes, ([file]) => file)].flatMap(([file, own]) => [
+      { kind: "heading", lines: [null, null], text: fileHeading(data, file), cost: null },
       ...own.map(([, lines, text, costs]) => ({
         kind: "code",
         lines,

@@ -67,8 +67,8 @@ function neighbourhood(centre) {
 function label(fn) {
   const name = withoutTemplates(fn.name);
   if (name.length <= LONGEST_LABEL) return name;
-  // The end of a qualified name says more than its start, and more than its parameters.
-  const bare = name.replace(/(?<=[\w<>])\(.*?(?='\d+$|$)/s, "");
+  // The end of a qualified name says more than its start, its return type or its parameters.
+  const bare = name.replace(/(?<=[\w<>])\(.*?(?='\d+$|$)/s, "").replace(/^[\w *&]+ (?=\w+::)/, "");
   return bare.length <= LONGEST_LABEL ? bare : `…${bare.slice(1 - LONGEST_LABEL)}`;
 }
 

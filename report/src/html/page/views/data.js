@@ -1,4 +1,4 @@
-// Accesses and misses by the data that they touched.
+// Misses by the data that they touched.
 
 import { searchFilter } from "../core/format.js";
 import { added, groupBy, measure, sum } from "../model/costs.js";
@@ -53,9 +53,6 @@ export const dataView = {
         ...columns,
       ],
     });
-    return [
-      note("Accesses and misses by what they touched. Heap blocks are named after where they were allocated."),
-      list,
-    ];
+    return [note("Misses by what they touched. Heap blocks are named after where they were allocated."), list];
   },
 };

@@ -4,7 +4,7 @@ import { readDetail, readSource } from "../core/embedded.js";
 import { go } from "../core/state.js";
 import { groupBy } from "../model/costs.js";
 import { nothing, warning } from "../widgets/controls.js";
-import { gatherSites, listing, siteRows } from "../widgets/listing.js";
+import { fileHeading, gatherSites, listing, siteRows } from "../widgets/listing.js";
 
 /** @import { Code } from "../data.js" */
 /** @import { Selection } from "../model/selection.js" */
@@ -37,7 +37,6 @@ function withContext(lines, length) {
 
 /** @param {Selection} selection @param {Code} code @param {Map<string, Site>} sites @param {number} file */
 function fileRows(selection, code, sites, file) {
-  const { names, sourceProblems } = selection.graph.data;
   const text = readSource(file) ?? [];
   const places = groupBy(
     code.places.filter((place) => place[1] === file && sites.has(`${file}:${place[2]}`)),
@@ -46,7 +45,7 @@ function fileRows(selection, code, sites, file) {
   /** @type {ListingRow} */
   const heading = {
     kind: "heading",
-    text: sourceProblems[file] ?? (names[file] === "???" ? "No line information" : names[file]),
+    text: fileHeading(selection.graph.data, file),
   };
   const rows = withContext(
     [...places.keys()].sort((a, b) => a - b),

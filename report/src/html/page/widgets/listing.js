@@ -86,6 +86,15 @@ export function siteRows(selection, row, site) {
   return rows;
 }
 
+/**
+ * A file's name, or why its text is missing.
+ * @param {{ names: string[], sourceProblems: Record<number, string> }} data
+ * @param {number} file
+ */
+export function fileHeading({ names, sourceProblems }, file) {
+  return sourceProblems[file] ?? (names[file] === "???" ? "No line information" : names[file]);
+}
+
 const LANES = 8;
 const LANE_WIDTH = 7;
 
@@ -136,7 +145,7 @@ export function listing(selection, { id, labelTitle, textTitle, asideTitle }, ro
   const { metric } = selection.graph;
   const value = (/** @type {ListingRow} */ row) => (row.costs ? measure(metric, row.costs) : null);
   const longest = (/** @type {"label" | "text" | "aside"} */ field) =>
-    rows.reduce((most, row) => Math.max(most, row[field]?.length ?? 0), 4) * 7.6 + 20;
+    rows.reduce((most, row) => Math.max(most, row[field]?.length ?? 0), labelTitle.length) * 7.6 + 20;
   const hottest = greatest(rows, (row) => (row.kind === "code" ? (value(row) ?? 0) : -1));
   const hot = (hottest && value(hottest)) || Number.POSITIVE_INFINITY;
   /** @param {ListingRow} row */
