@@ -1,43 +1,84 @@
-//! Decides how long the tracer polls the mailbox before it sleeps.
+//! Decides whether tracer and thread poll for each other, or sleep and trap.
 //!
 //! Requests come in bursts, and one that finds the tracer awake costs a twentieth of a trap. But polling is wasted
-//! when requests are rare, and harmful when the two have to share a core, so each miss halves how often it is tried.
+//! when requests are rare, and harmful when the two are not running at the same time, as on a loaded host.
 
 use std::time::Duration;
 
 const LINGER: Duration = Duration::from_micros(150);
-const MOST_MISSES: u32 = 6;
+/// Requests in a row through the mailbox that show both sides to have a core.
+const CONVINCING: u32 = 8;
 
+/// Something that is tried half as often after each failure.
 #[derive(Default)]
-pub(crate) struct Patience {
-    misses: u32,
+struct Backoff {
+    failures: u32,
     skip: u32,
 }
 
-impl Patience {
-    /// How many times a thread polls for an awake tracer to notice it: some 100 µs, the time of a slow slice.
-    pub(crate) const POLLS: u64 = 4000;
-
-    /// How long to poll after resuming a thread.
-    pub(crate) fn linger(&mut self) -> Duration {
+impl Backoff {
+    fn tries(&mut self) -> bool {
         let skipping = self.skip > 0;
         self.skip -= u32::from(skipping);
-        if skipping { Duration::ZERO } else { LINGER }
+        !skipping
+    }
+
+    fn fail(&mut self, most_failures: u32) {
+        self.skip = (1 << self.failures) - 1;
+        self.failures = most_failures.min(self.failures + 1);
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Patience {
+    listening: Backoff,
+    lingering: Backoff,
+    streak: u32,
+}
+
+impl Patience {
+    /// How many times a thread polls for an awake tracer to notice it: some 50 µs, the time of a slow slice.
+    pub(crate) const POLLS: u64 = 2500;
+
+    /// After resuming a thread: `None` if it is to trap at once, or else how long to poll with nothing else to do.
+    pub(crate) fn listen(&mut self) -> Option<Duration> {
+        self.listening.tries().then(|| if self.lingering.tries() { LINGER } else { Duration::ZERO })
     }
 
     /// A request came through the mailbox.
-    pub(crate) fn hit(&mut self) {
-        *self = Self::default();
+    pub(crate) fn heard(&mut self) {
+        (self.lingering, self.streak) = (Backoff::default(), self.streak.saturating_add(1));
+        if self.streak >= CONVINCING {
+            self.listening = Backoff::default();
+        }
     }
 
-    /// Polling ended with nothing.
-    pub(crate) fn miss(&mut self) {
-        self.skip = (1 << self.misses) - 1;
-        self.misses = MOST_MISSES.min(self.misses + 1);
+    /// The tracer polled, and nothing came.
+    pub(crate) fn lingered_in_vain(&mut self) {
+        self.lingering.fail(5);
+    }
+
+    /// The thread polled, and the tracer did not answer.
+    pub(crate) fn kept_waiting(&mut self) {
+        self.streak = 0;
+        self.listening.fail(9);
     }
 
     /// Whether the next request is likely to cost a trap.
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.misses > 2
+        self.listening.failures > 2 || self.lingering.failures > 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_crowded_host_is_rarely_polled_on_and_a_quiet_one_always() {
+        let mut patience = Patience::default();
+        let crowded = (0..5000).filter(|_| patience.listen().inspect(|_| patience.kept_waiting()).is_some()).count();
+        let quiet = (0..5000).filter(|_| patience.listen().inspect(|_| patience.heard()).is_some()).count();
+        assert!(crowded < 25 && quiet > 4400, "{crowded} and {quiet}");
     }
 }

@@ -14,7 +14,7 @@ use events::{GuestAddr, GuestMemory};
 use iced_x86::{Decoder, DecoderOptions, Register};
 use isa::Segment;
 use schedule::Nanos;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot};
 
 /// The budget of a thread that has no limit. Its top byte must be all ones.
@@ -143,9 +143,14 @@ impl Guest<'_, '_> {
                     if port.mailbox_is(Reply::Resume) {
                         // It gave up just before the answer came, and has not moved.
                         (self.thread.tracee.mask, new_mask) = (old_mask, made_call);
+                        self.process.engine.patience.kept_waiting();
                         self.thread.tracee.absorb(Signal::SEGV);
                         self.resume(port.frame(registers))?;
                         continue;
+                    }
+                    // The trap leaves the number of polls in `rcx`.
+                    if registers.rcx >= Patience::POLLS {
+                        self.process.engine.patience.kept_waiting();
                     }
                     self.thread.tracee.absorb(Signal::SEGV);
                     port.frame(registers)
@@ -165,15 +170,16 @@ impl Guest<'_, '_> {
     /// Consumes records until the thread needs something.
     fn next_event(&mut self) -> Result<Event> {
         let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
-        let listens = self.world.has_spare_core;
-        let linger = if listens { self.process.engine.patience.linger() } else { Duration::ZERO };
-        let (mut lingering, mut awake, mut rounds) = ((!linger.is_zero()).then(|| Instant::now() + linger), true, 0u32);
+        let linger = self.process.engine.patience.listen().filter(|_| self.world.has_spare_core);
+        let listens = linger.is_some();
+        let (mut lingering, mut awake, mut rounds) =
+            (linger.filter(|linger| !linger.is_zero()).map(|linger| Instant::now() + linger), true, 0u32);
         port.set(Slot::Patience, if listens { Patience::POLLS } else { 0 });
         loop {
             let engine = &mut self.process.engine;
             if awake && listens && port.mailbox_is(Reply::Posted) {
                 port.reply(Reply::Taken);
-                engine.patience.hit();
+                engine.patience.heard();
                 self.thread.tracee.state = State::Waiting(port);
                 return Ok(Event::Request);
             }
@@ -192,7 +198,7 @@ impl Guest<'_, '_> {
                 self.thread.tracee.interrupt()?;
             }
             if lingering.take_if(|until| Instant::now() >= *until).is_some() {
-                self.process.engine.patience.miss();
+                self.process.engine.patience.lingered_in_vain();
             }
             awake = busy || lingering.is_some();
             port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });

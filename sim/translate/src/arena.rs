@@ -117,11 +117,13 @@ impl Arena {
     }
 
     /// The address of an offset.
+    #[inline]
     pub fn address(self, offset: usize) -> CacheAddr {
         self.base + offset
     }
 
     /// The offset of an address, if it is in the arena.
+    #[inline]
     pub fn offset(self, address: CacheAddr) -> Option<usize> {
         Some(address.0.wrapping_sub(self.base.0) as usize).filter(|&offset| offset < Self::SIZE)
     }
