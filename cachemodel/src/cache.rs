@@ -56,6 +56,7 @@ impl Cache {
     }
 
     /// [`Self::access`] without the shortcut of [`Self::is_newest`], for callers that have tried it.
+    #[inline(always)]
     pub fn search(&mut self, span: Span) -> bool {
         let (first, last) = self.shape.ends(span);
         let hit = self.access_line(first);
@@ -63,7 +64,7 @@ impl Cache {
     }
 
     /// Accesses one line, with no branch on the outcome. Returns whether it was present.
-    #[inline]
+    #[inline(always)]
     pub fn access_line(&mut self, line: Line) -> bool {
         let start = self.origin + self.shape.set_start(line);
         self.search.promote(&mut self.tags[start..start + self.shape.ways()], tag(line))

@@ -71,7 +71,7 @@ impl OuterLevels {
     }
 
     /// Serves an access that missed the first level.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, span: Span) -> Level {
         if let Some(line) = self.prefetcher.as_mut().and_then(|prefetcher| prefetcher.observe(span)) {
             self.ll.access_line(line);

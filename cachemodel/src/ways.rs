@@ -33,7 +33,7 @@ impl Search {
     }
 
     /// Makes `tag` the newest of `set`, dropping the oldest if it was absent. Returns whether it was present.
-    #[inline]
+    #[inline(always)]
     pub fn promote(self, set: &mut [u64], tag: u64) -> bool {
         match self {
             Self::Vector8(avx2) => promote_vector::<8>(avx2, sized(set), tag),

@@ -62,7 +62,7 @@ impl Branches {
         let (mut at, mut undecided) = (batch.start, None);
         let header = traces.layout().header_units();
         while at < batch.end && kind_of(units[at]) != Kind::Variable {
-            let (tag, unit) = (units[at], at as u32);
+            let (tag, unit, exit) = (units[at], at as u32, exit_of(units[at]) as u32);
             let plan = match self.plans.get(exit_of(tag)) {
                 Some(&plan) if plan.tag == tag && tag != 0 => plan,
                 _ => self.plan(traces, traces.record(units, at)?.tag),
@@ -71,7 +71,7 @@ impl Branches {
                 &self.outcomes[plan.first as usize..][..plan.outcomes.into()]
             {
                 if self.conditional.mispredicts(address, taken) {
-                    charges.push(Charge { unit, instruction, columns: columns.conditional[1], data: None });
+                    charges.push(Charge { unit, exit, instruction, columns: columns.conditional[1], data: None });
                 }
             }
             at += header + 2 * words_of(tag);
@@ -83,7 +83,7 @@ impl Branches {
                     && self.mispredicts_target(path.address(path.last()), next.address)
                 {
                     let instruction = path.last() as u16;
-                    charges.push(Charge { unit, instruction, columns: columns.indirect[1], data: None });
+                    charges.push(Charge { unit, exit, instruction, columns: columns.indirect[1], data: None });
                 }
             }
         }

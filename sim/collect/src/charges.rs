@@ -6,8 +6,9 @@ use events::GuestAddr;
 /// One of each of some events, for one instruction of one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Charge {
-    /// Any unit of the record.
+    /// The first unit of the record.
     pub unit: u32,
+    pub exit: u32,
     /// The instruction's index in its trace.
     pub instruction: u16,
     pub columns: ColumnSet,
@@ -44,11 +45,10 @@ impl Charges {
         self.list.get(self.taken).map_or(usize::MAX, |charge| charge.unit as usize)
     }
 
-    /// Takes the next charge, if it is for a unit before `end`.
+    /// Takes the charges for units before `end`.
     #[inline]
-    pub fn pop_before(&mut self, end: usize) -> Option<Charge> {
-        let charge = *self.list.get(self.taken).filter(|charge| (charge.unit as usize) < end)?;
-        self.taken += 1;
-        Some(charge)
+    pub fn take_before(&mut self, end: usize) -> impl Iterator<Item = &Charge> {
+        let Self { list, taken } = self;
+        list[*taken..].iter().take_while(move |charge| (charge.unit as usize) < end).inspect(|_| *taken += 1)
     }
 }

@@ -29,6 +29,17 @@ impl ColumnSet {
         (u64::BITS - self.0.leading_zeros()) as usize
     }
 
+    /// Adds one to each of these columns, in two rows.
+    #[inline(always)]
+    pub fn count_in_both(self, rows: [&mut [u64]; 2]) {
+        let ([first, second], mut rest) = (rows, self.0);
+        while rest != 0 {
+            first[rest.trailing_zeros() as usize] += 1;
+            second[rest.trailing_zeros() as usize] += 1;
+            rest &= rest - 1;
+        }
+    }
+
     /// Adds `amount` to each of these columns of a row.
     #[inline]
     pub fn add(self, row: &mut [u64], amount: u64) {

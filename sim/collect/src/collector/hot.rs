@@ -126,14 +126,15 @@ impl Collector {
                         fixed.add_to(totals, &self.shared.columns);
                     }
                 }
-                if next_charge < end {
-                    let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
-                    let mut books = super::records::Account { graph: &mut self.graph, ledger, data, space };
-                    next_charge = books.settle(&mut self.charges, end, &self.traces, exit_of(tag));
-                }
                 if kind == Kind::Plain {
                     at = end;
                     continue;
+                }
+                // Charges can wait until the payer is about to change.
+                if next_charge < end {
+                    let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
+                    let mut books = super::records::Account { graph: &mut self.graph, ledger, data, space };
+                    next_charge = books.settle(&mut self.charges, end, &self.traces);
                 }
             }
             let Some(&sp) = record.get(..end.wrapping_sub(units_after_sp)).and_then(<[u32]>::last_chunk) else {
@@ -151,6 +152,7 @@ impl Collector {
         };
         self.graph.totals_mut()[INSTRUCTIONS] = before.wrapping_add(instructions & collected_mask);
         self.executed += instructions;
+        self.settle(at);
         pause
     }
 }

@@ -166,6 +166,7 @@ impl Collector {
 
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
+        self.ledger.forget_traces();
         (self.traces, self.tallies) = (Traces::new(layout), Tallies::default());
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);

@@ -3,7 +3,7 @@
 use super::Collector;
 use super::hot::{FixedCosts, Pause};
 use crate::Options;
-use crate::charges::{Charge, Charges};
+use crate::charges::Charges;
 use crate::columns::{ColumnSet, INSTRUCTIONS, READS, WRITES};
 use crate::data::DataMisses;
 use crate::ledger::{Books, Ledger};
@@ -46,25 +46,31 @@ pub struct Account<'a> {
 }
 
 impl Account<'_> {
-    /// Pays the charges of the record that ends at unit `end`, and returns the unit of the next.
+    /// Has the current payer pay the charges of the records before unit `end`. Returns the unit of the next.
     #[inline(never)]
-    pub fn settle(&mut self, charges: &mut Charges, end: usize, traces: &Traces, exit: usize) -> usize {
-        let path = traces.path(exit);
-        while let Some(Charge { instruction, columns, data, .. }) = charges.pop_before(end) {
-            self.pay(path.place(path.last().min(instruction.into())), columns, data);
+    pub fn settle(&mut self, charges: &mut Charges, end: usize, traces: &Traces) -> usize {
+        let (payer, collecting) = (self.graph.payer(), self.graph.is_collecting());
+        for charge in charges.take_before(end).filter(|_| collecting) {
+            let row = self.ledger.cost_on_path(payer, charge.exit, charge.instruction, traces);
+            charge.columns.count_in_both([row, self.graph.totals_mut()]);
+            self.note_data(charge.columns, charge.data);
         }
         charges.next_unit()
+    }
+
+    #[inline(always)]
+    fn note_data(&mut self, columns: ColumnSet, touched: Option<GuestAddr>) {
+        if let (Some(data), Some(address)) = (&mut self.data, touched) {
+            data.charge(address, columns, self.graph.partition(), self.space);
+        }
     }
 
     /// Charges the running instruction for one of each of some events, if collection is on.
     #[inline]
     pub fn pay(&mut self, place: Place, columns: ColumnSet, touched: Option<GuestAddr>) {
         if self.graph.is_collecting() {
-            columns.add(self.ledger.cost_at(self.graph.payer(), place), 1);
-            columns.add(self.graph.totals_mut(), 1);
-            if let (Some(data), Some(address)) = (&mut self.data, touched) {
-                data.charge(address, columns, self.graph.partition(), self.space);
-            }
+            columns.count_in_both([self.ledger.cost_at(self.graph.payer(), place), self.graph.totals_mut()]);
+            self.note_data(columns, touched);
         }
     }
 }
@@ -162,8 +168,12 @@ impl Collector {
     }
 
     /// How many instructions can run before something is due.
-    pub(super) fn room(&self) -> u64 {
-        self.deadlines.sample.saturating_sub(self.executed).min(self.deadlines.blocks_to_dump)
+    fn room(&self) -> u64 {
+        self.instructions_to_sample().min(self.deadlines.blocks_to_dump)
+    }
+
+    pub(super) fn instructions_to_sample(&self) -> u64 {
+        self.deadlines.sample.saturating_sub(self.executed)
     }
 
     pub(super) fn meet_deadlines(&mut self) -> Result<(), Failure> {
@@ -189,6 +199,15 @@ impl Collector {
             ledger: &mut self.ledger,
             data: self.data.as_mut(),
             space: &self.catalog.space,
+        }
+    }
+
+    /// Pays the charges of the records before unit `end`.
+    #[inline]
+    pub(super) fn settle(&mut self, end: usize) {
+        if self.charges.next_unit() < end {
+            let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
+            Account { graph: &mut self.graph, ledger, data, space }.settle(&mut self.charges, end, &self.traces);
         }
     }
 
@@ -219,19 +238,13 @@ impl Collector {
                 fixed_costs[exit].add_to(totals, &self.shared.columns);
             }
         }
-        let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
-        Account { graph: &mut self.graph, ledger, data, space }.settle(
-            &mut self.charges,
-            record.end,
-            &self.traces,
-            exit,
-        );
+        self.settle(record.end);
         Ok(())
     }
 
     /// Counts a record in which something falls due, one instruction at a time.
     fn count_stepwise(&mut self, record: Record) -> Result<(), Failure> {
-        let charges: Vec<_> = std::iter::from_fn(|| self.charges.pop_before(record.end)).collect();
+        let charges: Vec<_> = self.charges.take_before(record.end).copied().collect();
         for index in 0..self.traces.exit(record.exit()).retired.into() {
             self.meet_deadlines()?;
             let (path, payer) = (self.traces.path(record.exit()), self.graph.payer());

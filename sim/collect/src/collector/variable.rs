@@ -51,7 +51,7 @@ impl Collector {
     fn count_repeat(&mut self, it: Instruction, op: StringOp, mut rest: Rounds) -> Result<(), Failure> {
         while rest.instructions() > 0 {
             self.meet_deadlines()?;
-            let room = self.room();
+            let room = self.instructions_to_sample();
             if rest.instructions() <= room {
                 self.count_rounds(it, op, &rest);
                 break;

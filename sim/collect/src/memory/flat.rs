@@ -1,105 +1,40 @@
-//! Plain caches over a whole batch, in passes that do not branch on the data.
+//! Plain caches over a whole batch, in passes that hardly branch on the data.
 //!
 //! How many accesses a record has, and whether each hits, is more than the host can predict. So the accesses are
-//! first gathered into flat lists; a sieve drops those to the newest line of a set, which change nothing; the first
+//! first gathered into a flat list; a sieve drops those to the newest line of a set, which change nothing; the first
 //! levels run over what is left, each on its own; and only their misses are put back in order, for the outer levels.
 
 use super::misses;
+use super::plans::{Fetch, Item, Plans, STRIDE};
 use crate::charges::{Charge, Charges};
 use crate::columns::{Columns, Side};
 use crate::traces::{Kind, LONGEST_TRACE, StreamError, Traces, exit_of, kind_of, word, words_of};
-use cachemodel::{Address, Cache, Caches, Geometry, Hierarchy, Line, Span};
+use cachemodel::{Address, Caches, Geometry, Hierarchy, Line, Span};
 use events::{GuestAddr, MAX_PAYLOAD_WORDS};
+use fearless_simd::Simd;
 use std::ops::Range;
 
-/// No record of a batch begins after this many words, nor after this many fetches.
+/// No record of a batch begins after this many words, nor after this many fetches have passed the sieve.
 const BATCH: usize = 2048;
 /// The length of every list: a power of two, with room for the last record and for copying beyond it.
-const CAPACITY: usize = 8192;
-/// How many accesses and fetches are copied at once, whether the record has them or not.
-const DATA_STRIDE: usize = 12;
-const FETCH_STRIDE: usize = 4;
+const CAPACITY: usize = Item::WORDS;
 
-const _: () = assert!(BATCH + 2 * LONGEST_TRACE + FETCH_STRIDE < CAPACITY && CAPACITY <= 1 << Item::WORD_BITS);
-const _: () = assert!(BATCH + MAX_PAYLOAD_WORDS + DATA_STRIDE < CAPACITY);
+const _: () = assert!(BATCH + 2 * LONGEST_TRACE <= CAPACITY && BATCH + MAX_PAYLOAD_WORDS + STRIDE <= CAPACITY);
 
-/// An access without its address. From the top: a word of the batch, the instruction's index, a flag, and the size.
-///
-/// The word of a data access holds its address, and its flag marks a write. The word of a fetch is the last before
-/// the instruction's own accesses, and its flag says that the address is that of the instruction's last byte.
-#[derive(Clone, Copy, Debug, Default)]
-struct Item(u32);
-
-impl Item {
-    const WORD_BITS: u32 = 13;
-    const WORD_SHIFT: u32 = u32::BITS - Self::WORD_BITS;
-    const INSTRUCTION_SHIFT: u32 = 9;
-    const FLAG: u32 = 1 << 8;
-
-    fn new(word: usize, instruction: usize, flag: bool, size: u8) -> Self {
-        let rest = (instruction as u32) << Self::INSTRUCTION_SHIFT | (u32::from(flag) * Self::FLAG) | u32::from(size);
-        Self(rest).later(word)
-    }
-
-    #[inline(always)]
-    fn later(self, words: usize) -> Self {
-        Self(self.0.wrapping_add((words as u32) << Self::WORD_SHIFT))
-    }
-
-    #[inline(always)]
-    fn word(self) -> usize {
-        (self.0 >> Self::WORD_SHIFT) as usize
-    }
-
-    #[inline(always)]
-    fn instruction(self) -> u16 {
-        ((self.0 >> Self::INSTRUCTION_SHIFT) as usize % LONGEST_TRACE) as u16
-    }
-
-    #[inline(always)]
-    fn flag(self) -> bool {
-        self.0 & Self::FLAG != 0
-    }
-
-    #[inline(always)]
-    fn size(self) -> u8 {
-        self.0 as u8
-    }
-}
-
-/// An access with its address.
-#[derive(Clone, Copy, Debug, Default)]
-struct Probe {
-    address: u64,
-    item: Item,
-}
-
-/// Where the accesses on the path to an exit are listed.
-#[derive(Clone, Copy, Debug, Default)]
-struct Plan {
-    /// The tag that it was made for, or 0.
-    tag: u32,
-    first_access: u32,
-    first_fetch: u32,
-    accesses: u16,
-    fetches: u16,
-}
-
-#[derive(Debug)]
-struct Plans {
-    by_exit: Vec<Plan>,
-    /// Ends with [`DATA_STRIDE`] unused items.
-    accesses: Vec<Item>,
-    /// Only fetches that enter a line.
-    fetches: Vec<Probe>,
-}
-
-/// A fetch of the batch: its index in [`Plans::fetches`], and the first word of its record.
-type Fetch = [u32; 2];
+type Word = [u32; 2];
 type List<T> = Box<[T; CAPACITY]>;
 
 fn list<T: Clone + Default + std::fmt::Debug>() -> List<T> {
     vec![T::default(); CAPACITY].try_into().expect("the length is right")
+}
+
+/// A fetch in the batch.
+#[derive(Clone, Copy, Debug, Default)]
+struct Fetched {
+    /// In [`Plans::fetches`].
+    index: u32,
+    /// The first word of its record.
+    record: u32,
 }
 
 /// The newest line of each set of a cache, as of the accesses sifted so far.
@@ -113,43 +48,45 @@ impl Sieve {
     fn new(geometry: Geometry) -> Self {
         Self { newest: vec![u64::MAX; geometry.sets() as usize].into(), line_bits: geometry.line_size().ilog2() }
     }
+}
 
-    /// Makes `line` the newest of its set, and returns whether it was not.
-    #[inline(always)]
-    fn renews(newest: &mut [u64], line: u64) -> bool {
-        std::mem::replace(&mut newest[line as usize & (newest.len() - 1)], line) != line
-    }
+/// Makes `line` the newest of its set, and returns whether it was not.
+#[inline(always)]
+fn renews(newest: &mut [u64], line: u64) -> bool {
+    std::mem::replace(&mut newest[line as usize & (newest.len() - 1)], line) != line
 }
 
 #[derive(Debug)]
 pub struct Flat {
     caches: Caches,
+    host: fearless_simd::Level,
     plans: Plans,
-    /// For I1 and D1.
-    sieves: [Sieve; 2],
-    fetches: List<Fetch>,
-    accesses: List<Item>,
+    i1: Sieve,
+    d1: Sieve,
+    /// How often I1's sieve has changed. Code that left it alone will do so again until it does.
+    i1_changes: u64,
     /// What has passed each sieve, and then what has missed.
-    survivors: [List<Probe>; 2],
+    fetches: List<Fetched>,
+    accesses: List<Item>,
 }
 
 impl Flat {
     pub fn new(caches: &Caches) -> Self {
-        let plans = Plans { by_exit: Vec::new(), accesses: vec![Item(0); DATA_STRIDE], fetches: Vec::new() };
-        let sieves = [caches.i1, caches.d1].map(Sieve::new);
-        Self { caches: *caches, plans, sieves, fetches: list(), accesses: list(), survivors: [list(), list()] }
+        let (host, plans, [i1, d1]) =
+            (fearless_simd::Level::new(), Plans::new(), [caches.i1, caches.d1].map(Sieve::new));
+        Self { caches: *caches, host, plans, i1, d1, i1_changes: 1, fetches: list(), accesses: list() }
     }
 
     pub fn without_plans(&self) -> Self {
-        Self { sieves: self.sieves.clone(), ..Self::new(&self.caches) }
+        Self { i1: self.i1.clone(), d1: self.d1.clone(), ..Self::new(&self.caches) }
     }
 
     /// Notes an access that went to the caches directly.
     #[inline]
     pub fn note(&mut self, side: Side, span: Span) {
-        let sieve = &mut self.sieves[usize::from(side != Side::Fetch)];
+        let sieve = if side == Side::Fetch { &mut self.i1 } else { &mut self.d1 };
         for byte in [span.address.0, span.address.0.wrapping_add(u64::from(span.size) - 1)] {
-            Sieve::renews(&mut sieve.newest, byte >> sieve.line_bits);
+            self.i1_changes += u64::from(renews(&mut sieve.newest, byte >> sieve.line_bits) && side == Side::Fetch);
         }
     }
 
@@ -162,158 +99,199 @@ impl Flat {
         batch: Range<usize>,
         charges: &mut Charges,
     ) -> Result<usize, StreamError> {
-        let words = units[batch.start..].as_chunks().0;
-        let (end, fetches, accesses) = self.gather(traces, words, batch.len().div_ceil(2).min(BATCH))?;
-        let ([i1, d1], [fetched, accessed]) = (&mut self.sieves, &mut self.survivors);
-        let count = sift_fetches(i1, &self.fetches[..fetches], &self.plans.fetches, fetched);
-        let fetched = keep_misses(&mut fetched[..count], |probe| probe_line(&mut caches.i1, probe, i1.line_bits));
-        let count = sift_accesses(d1, &self.accesses[..accesses], words, accessed);
-        let accessed = keep_misses(&mut accessed[..count], |probe| caches.d1.search(data_span(probe)));
-        for (side, span, item) in in_order(fetched, accessed) {
-            let columns = misses(columns, side, caches.outer.access(span));
-            let (unit, data) = ((batch.start + 2 * item.word()) as u32, (side != Side::Fetch).then_some(span.address));
-            let data = data.map(|address| GuestAddr(address.0));
-            charges.push(Charge { unit, instruction: item.instruction(), columns, data });
-        }
+        let (words, host) = (units[batch.start..].as_chunks().0, self.host);
+        let stop = batch.len().div_ceil(2).min(BATCH);
+        let (end, fetches, accesses) = widely(
+            host,
+            #[inline(always)]
+            || self.gather(traces, words, stop),
+        )?;
+        let accesses = widely(
+            host,
+            #[inline(always)]
+            || sift(&mut self.d1, &mut self.accesses, accesses, words),
+        );
+        let (planned, line_bits) = (&self.plans.fetches, self.i1.line_bits);
+        let fetches = widely(
+            host,
+            #[inline(always)]
+            || {
+                keep_misses(
+                    &mut self.fetches[..fetches],
+                    #[inline(always)]
+                    |it: Fetched| caches.i1.access_line(Line(planned[it.index as usize].address >> line_bits)),
+                )
+            },
+        );
+        let accesses = widely(
+            host,
+            #[inline(always)]
+            || {
+                keep_misses(
+                    &mut self.accesses[..accesses],
+                    #[inline(always)]
+                    |item| caches.d1.search(data_span(item, words)),
+                )
+            },
+        );
+        let mut outer = Outer { caches, columns, plans: &self.plans, words, first_unit: batch.start, charges };
+        widely(
+            host,
+            #[inline(always)]
+            || outer.serve(&self.fetches[..fetches], &self.accesses[..accesses]),
+        );
         Ok(batch.start + 2 * end)
     }
 
-    /// Lists the accesses of the records that begin before word `stop`. Returns the numbers of words, fetches and
-    /// data accesses.
-    #[inline(never)]
-    fn gather(
-        &mut self,
-        traces: &Traces,
-        words: &[[u32; 2]],
-        stop: usize,
-    ) -> Result<(usize, usize, usize), StreamError> {
+    /// Lists the data accesses, and sifts the fetches, of the records that begin before word `stop`. Returns the
+    /// numbers of words, fetches and accesses.
+    #[inline(always)]
+    fn gather(&mut self, traces: &Traces, words: &[Word], stop: usize) -> Result<(usize, usize, usize), StreamError> {
         let cut_short = StreamError::Damaged("a record is cut short");
         let headers = words.get(..stop).ok_or(cut_short.clone())?;
-        let (mut at, mut fetches, mut accesses) = (0, 0, 0);
-        while let Some(&[tag, _]) = headers.get(at).filter(|_| fetches < BATCH) {
-            let plan = match self.plans.by_exit.get(exit_of(tag)) {
-                Some(&plan) if plan.tag == tag => plan,
-                _ if kind_of(tag) == Kind::Variable => break,
-                _ => self.plans.make(traces, traces.record(words.as_flattened(), 2 * at)?.tag, &self.caches),
+        let (mut at, mut fetches, mut accesses, changes) = (0, 0, 0, self.i1_changes);
+        let (newest, line_bits, fetch_list, list) =
+            (&mut *self.i1.newest, self.i1.line_bits, &mut *self.fetches, &mut *self.accesses);
+        while let Some(&[tag, _]) = headers.get(at) {
+            let Some(plan) = self.plans.by_exit.get_mut(exit_of(tag)).filter(|plan| plan.tag == tag) else {
+                if kind_of(tag) == Kind::Variable {
+                    break;
+                }
+                self.plans.make(traces, traces.record(words.as_flattened(), 2 * at)?.tag, &self.caches);
+                continue;
             };
-            let mut copied = 0;
-            loop {
-                let from = &self.plans.accesses[plan.first_access as usize + copied..][..DATA_STRIDE];
-                let from: [Item; DATA_STRIDE] = std::array::from_fn(|index| from[index].later(at));
-                self.accesses[accesses + copied..][..DATA_STRIDE].copy_from_slice(&from);
-                copied += DATA_STRIDE;
-                if copied >= plan.accesses.into() {
+            let (first, count) = (plan.first_access as usize, usize::from(plan.accesses));
+            copy_stride(&self.plans.accesses[first..], &mut list[accesses..], at);
+            for copied in (STRIDE..count).step_by(STRIDE) {
+                copy_stride(&self.plans.accesses[first + copied..], &mut list[accesses + copied..], at);
+            }
+            let record = at as u32;
+            (accesses, at) = (accesses + count, at + 1 + words_of(tag));
+            let now = changes + fetches as u64;
+            if std::mem::replace(&mut plan.sifted_at, now) != now {
+                let planned = &self.plans.fetches[plan.first_fetch as usize..][..plan.fetches.into()];
+                for (index, fetch) in (plan.first_fetch..).zip(planned) {
+                    fetch_list[fetches % CAPACITY] = Fetched { index, record };
+                    fetches += usize::from(renews(newest, fetch.address >> line_bits));
+                }
+                if fetches >= BATCH {
                     break;
                 }
             }
-            let mut copied = 0;
-            loop {
-                let first = plan.first_fetch + copied as u32;
-                let from: [Fetch; FETCH_STRIDE] = std::array::from_fn(|index| [first + index as u32, at as u32]);
-                self.fetches[fetches + copied..][..FETCH_STRIDE].copy_from_slice(&from);
-                copied += FETCH_STRIDE;
-                if copied >= plan.fetches.into() {
-                    break;
-                }
-            }
-            (fetches, accesses) = (fetches + usize::from(plan.fetches), accesses + usize::from(plan.accesses));
-            at += 1 + words_of(tag);
         }
+        self.i1_changes += fetches as u64;
         if at <= words.len() { Ok((at, fetches, accesses)) } else { Err(cut_short) }
     }
 }
 
-impl Plans {
-    #[cold]
-    fn make(&mut self, traces: &Traces, tag: u32, caches: &Caches) -> Plan {
-        let (path, line_bits, widest) =
-            (traces.path(exit_of(tag)), caches.i1.line_size().ilog2(), caches.widest_access());
-        let (first_access, first_fetch) = (self.accesses.len() - DATA_STRIDE, self.fetches.len());
-        self.accesses.truncate(first_access);
-        let mut newest_line = None;
-        for (index, step) in path.steps.iter().enumerate() {
-            let (first_byte, before) = (path.address(index), self.accesses.len() - first_access);
-            for (is_last, byte) in [(false, first_byte), (true, first_byte + u64::from(step.length - 1))] {
-                if newest_line.replace(byte.0 >> line_bits) != Some(byte.0 >> line_bits) {
-                    self.fetches.push(Probe { address: byte.0, item: Item::new(before, index, is_last, step.length) });
-                }
-            }
-            for (word, (side, size)) in (before + 1..).zip(step.accesses()) {
-                self.accesses.push(Item::new(word, index, side == Side::Write, size.min(widest)));
-            }
-        }
-        let (accesses, fetches) =
-            ((self.accesses.len() - first_access) as u16, (self.fetches.len() - first_fetch) as u16);
-        let plan = Plan { tag, first_access: first_access as u32, first_fetch: first_fetch as u32, accesses, fetches };
-        self.accesses.extend([Item(0); DATA_STRIDE]);
-        self.by_exit.resize(traces.exit_count(), Plan::default());
-        self.by_exit[exit_of(tag)] = plan;
-        plan
+/// Runs one pass as a function of its own, compiled for AVX2 if the host has it.
+#[inline(never)]
+fn widely<T>(host: fearless_simd::Level, pass: impl FnOnce() -> T) -> T {
+    match host.as_avx2() {
+        Some(avx2) => avx2.vectorize(pass),
+        None => pass(),
     }
 }
 
-#[inline(never)]
-fn sift_fetches(sieve: &mut Sieve, fetches: &[Fetch], planned: &[Probe], survivors: &mut [Probe; CAPACITY]) -> usize {
-    let (newest, line_bits, mut count) = (&mut *sieve.newest, sieve.line_bits, 0);
-    for &[index, word] in fetches {
-        let Probe { address, item } = planned[index as usize];
-        survivors[count % CAPACITY] = Probe { address, item: item.later(word as usize) };
-        count += usize::from(Sieve::renews(newest, address >> line_bits));
-    }
-    count
+/// Copies a fixed number of items, whether the record has that many or not.
+#[inline(always)]
+fn copy_stride(from: &[Item], to: &mut [Item], record: usize) {
+    let from = &from[..STRIDE];
+    to[..STRIDE].copy_from_slice(&std::array::from_fn::<_, STRIDE, _>(|index| from[index].later(record)));
 }
 
-#[inline(never)]
-fn sift_accesses(sieve: &mut Sieve, items: &[Item], words: &[[u32; 2]], survivors: &mut [Probe; CAPACITY]) -> usize {
-    let (newest, line_bits, mut count) = (&mut *sieve.newest, sieve.line_bits, 0);
-    for &item in items {
-        let address = word(words[item.word()]);
-        let (first, last) =
-            (address >> line_bits, address.wrapping_add(item.size().into()).wrapping_sub(1) >> line_bits);
-        survivors[count % CAPACITY] = Probe { address, item };
-        if first == last {
-            count += usize::from(Sieve::renews(newest, first));
-        } else {
-            std::hint::cold_path();
-            count += usize::from(Sieve::renews(newest, first) | Sieve::renews(newest, last));
+/// Keeps those of the first `count` items that pass the sieve, and returns their number.
+#[inline(always)]
+fn sift(sieve: &mut Sieve, items: &mut [Item; CAPACITY], count: usize, words: &[Word]) -> usize {
+    let (newest, line_bits, mut kept) = (&mut *sieve.newest, sieve.line_bits, 0);
+    assert!(!newest.is_empty());
+    // Moving each item as it passes would make the sieve's next load wait for that store's address.
+    for start in (0..count).step_by(u64::BITS as usize) {
+        let (group, mut passed) = (&items[start..count.min(start + u64::BITS as usize)], 0u64);
+        for item in group {
+            let address = word(words[item.word()]);
+            let (first, last) = (address >> line_bits, address.wrapping_add(item.reach().into()) >> line_bits);
+            passed = 2 * passed + u64::from(renews(newest, first));
+            if first != last {
+                std::hint::cold_path();
+                passed |= u64::from(renews(newest, last));
+            }
+        }
+        passed = passed.reverse_bits() >> (u64::BITS as usize - group.len());
+        while passed != 0 {
+            items[kept % CAPACITY] = items[(start + passed.trailing_zeros() as usize) % CAPACITY];
+            (kept, passed) = (kept + 1, passed & (passed - 1));
         }
     }
-    count
+    kept
 }
 
 #[inline(always)]
-fn probe_line(cache: &mut Cache, probe: Probe, line_bits: u32) -> bool {
-    cache.access_line(Line(probe.address >> line_bits))
+fn data_span(item: Item, words: &[Word]) -> Span {
+    Span::new(Address(word(words[item.word()])), item.reach() + 1)
 }
 
+/// Moves the misses to the front, and returns their number.
 #[inline(always)]
-fn data_span(probe: Probe) -> Span {
-    Span::new(Address(probe.address), probe.item.size())
-}
-
-#[inline(never)]
-fn keep_misses(probes: &mut [Probe], mut hits: impl FnMut(Probe) -> bool) -> &[Probe] {
-    let mut count = 0;
-    for index in 0..probes.len() {
-        let probe = probes[index];
-        probes[count] = probe;
-        count += usize::from(!hits(probe));
+fn keep_misses<T: Copy>(accesses: &mut [T], mut hits: impl FnMut(T) -> bool) -> usize {
+    let mut kept = 0;
+    for index in 0..accesses.len() {
+        let access = accesses[index];
+        accesses[kept] = access;
+        kept += usize::from(!hits(access));
     }
-    &probes[..count]
+    kept
 }
 
-/// The misses of both first levels in program order, with the two lines of one instruction as one fetch.
-fn in_order<'a>(fetches: &'a [Probe], accesses: &'a [Probe]) -> impl Iterator<Item = (Side, Span, Item)> + 'a {
-    let instruction = |probe: &Probe| probe.item.0 >> Item::INSTRUCTION_SHIFT;
-    let mut fetches = fetches.chunk_by(move |a, b| instruction(a) == instruction(b)).map(|lines| lines[0]).peekable();
-    let mut accesses = accesses.iter().copied().peekable();
-    std::iter::from_fn(move || {
-        let fetch_word = fetches.peek().map_or(usize::MAX, |fetch| fetch.item.word());
-        if let Some(access) = accesses.next_if(|access| access.item.word() <= fetch_word) {
-            return Some((if access.item.flag() { Side::Write } else { Side::Read }, data_span(access), access.item));
+/// Takes first-level misses to the outer levels, and charges them.
+struct Outer<'a> {
+    caches: &'a mut Hierarchy,
+    columns: &'a Columns,
+    plans: &'a Plans,
+    words: &'a [Word],
+    first_unit: usize,
+    charges: &'a mut Charges,
+}
+
+impl Outer<'_> {
+    #[inline(always)]
+    fn serve(&mut self, fetches: &[Fetched], mut accesses: &[Item]) {
+        let mut previous = None;
+        for &Fetched { index, record } in fetches {
+            let fetch = self.plans.fetches[index as usize];
+            // The two lines of one instruction are one fetch.
+            if previous.replace((record, fetch.instruction)) != Some((record, fetch.instruction)) {
+                accesses = self.serve_accesses(accesses, record as usize + usize::from(fetch.accesses_before));
+                self.serve_fetch(fetch, record as usize);
+            }
         }
-        let Probe { address, item } = fetches.next()?;
-        let first_byte = address.wrapping_sub(u64::from(item.flag()) * u64::from(item.size() - 1));
-        Some((Side::Fetch, Span::new(Address(first_byte), item.size()), item))
-    })
+        self.serve_accesses(accesses, usize::MAX);
+    }
+
+    /// Serves the accesses whose addresses are in words up to `last_word`, and returns the rest.
+    #[inline(always)]
+    fn serve_accesses<'b>(&mut self, mut accesses: &'b [Item], last_word: usize) -> &'b [Item] {
+        while let Some((&item, rest)) = accesses.split_first().filter(|(item, _)| item.word() <= last_word) {
+            let (span, record) = (data_span(item, self.words), item.word() - 1 - item.ordinal());
+            let plan = &self.plans.by_exit[exit_of(self.words[record][0])];
+            let instruction = self.plans.instructions[plan.first_access as usize + item.ordinal()];
+            self.charge(if item.writes() { Side::Write } else { Side::Read }, span, record, instruction);
+            accesses = rest;
+        }
+        accesses
+    }
+
+    #[inline(always)]
+    fn serve_fetch(&mut self, fetch: Fetch, record: usize) {
+        let first_byte = fetch.address.wrapping_sub(fetch.bytes_before.into());
+        self.charge(Side::Fetch, Span::new(Address(first_byte), fetch.length), record, fetch.instruction);
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, side: Side, span: Span, record: usize, instruction: u16) {
+        let columns = misses(self.columns, side, self.caches.outer.access(span));
+        let (unit, exit) = ((self.first_unit + 2 * record) as u32, exit_of(self.words[record][0]) as u32);
+        let data = (side != Side::Fetch).then_some(GuestAddr(span.address.0));
+        self.charges.push(Charge { unit, exit, instruction, columns, data });
+    }
 }

@@ -4,6 +4,7 @@
 //! for whole batches, in [`flat`].
 
 mod flat;
+mod plans;
 
 use crate::charges::{Charge, Charges};
 use crate::columns::{ColumnSet, Columns, Side};
@@ -153,7 +154,7 @@ impl Memory {
         for (index, step) in path.steps.iter().enumerate() {
             let mut charge = |columns: ColumnSet, data| {
                 if !columns.is_empty() {
-                    out.push(Charge { unit, instruction: index as u16, columns, data });
+                    out.push(Charge { unit, exit: record.exit() as u32, instruction: index as u16, columns, data });
                 }
             };
             if let Some(loader) = &mut self.loader {
