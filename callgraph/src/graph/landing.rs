@@ -197,7 +197,7 @@ impl Graph {
             return Landing::Left;
         }
         let entered = self.arcs.hot.get(top.arc.index()).map_or(level.root, |arc| arc.target);
-        if !is_entry && code.home(entered) == code.home(hop.target) {
+        if code.home(entered) == code.home(hop.target) {
             return Landing::Stayed;
         }
         self.open_call(code, hop.site, hop.target, top.sp);
