@@ -34,8 +34,10 @@ pub enum Translation {
 /// Two levels of TLB, which behave as caches whose lines are pages.
 #[derive(Clone, Debug)]
 pub struct TlbHierarchy {
-    itlb: Cache,
-    dtlb: Cache,
+    /// The first level for instructions.
+    pub itlb: Cache,
+    /// The first level for data.
+    pub dtlb: Cache,
     stlb: Cache,
 }
 
@@ -63,8 +65,9 @@ impl TlbHierarchy {
         [&mut self.itlb, &mut self.dtlb, &mut self.stlb].into_iter().for_each(Cache::clear);
     }
 
+    /// Translates for an access that has missed the first level.
     #[inline]
-    fn serve_miss(&mut self, span: Span) -> Translation {
+    pub fn serve_miss(&mut self, span: Span) -> Translation {
         if self.stlb.access(span) { Translation::Second } else { Translation::Walk }
     }
 }

@@ -4,13 +4,15 @@
 //! first gathered into a flat list; a sieve drops those to the newest line of a set, which change nothing; the first
 //! levels run over what is left, each on its own; and only their misses are put back in order, for the outer levels.
 
+use super::merge::{Batch, Fetched, Word, data_span};
 use super::misses;
-use super::plans::{Fetch, Item, Plans, STRIDE};
-use crate::charges::{Charge, Charges};
-use crate::columns::{Columns, Side};
+use super::pages::Pages;
+use super::plans::{Item, Plans, STRIDE};
+use crate::charges::Charges;
+use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{Kind, LONGEST_TRACE, StreamError, Traces, exit_of, kind_of, word, words_of};
-use cachemodel::{Address, Caches, Geometry, Hierarchy, Line, Span};
-use events::{GuestAddr, MAX_PAYLOAD_WORDS};
+use cachemodel::{Caches, Cause, Geometry, Hierarchy, Line, MissClassifier, Span, TlbHierarchy};
+use events::MAX_PAYLOAD_WORDS;
 use fearless_simd::Simd;
 use std::ops::Range;
 
@@ -21,20 +23,10 @@ const CAPACITY: usize = Item::WORDS;
 
 const _: () = assert!(BATCH + 2 * LONGEST_TRACE <= CAPACITY && BATCH + MAX_PAYLOAD_WORDS + STRIDE <= CAPACITY);
 
-type Word = [u32; 2];
 type List<T> = Box<[T; CAPACITY]>;
 
 fn list<T: Clone + Default + std::fmt::Debug>() -> List<T> {
     vec![T::default(); CAPACITY].try_into().expect("the length is right")
-}
-
-/// A fetch in the batch.
-#[derive(Clone, Copy, Debug, Default)]
-struct Fetched {
-    /// In [`Plans::fetches`].
-    index: u32,
-    /// The first word of its record.
-    record: u32,
 }
 
 /// The newest line of each set of a cache, as of the accesses sifted so far.
@@ -68,13 +60,27 @@ pub struct Flat {
     /// What has passed each sieve, and then what has missed.
     fetches: List<Fetched>,
     accesses: List<Item>,
+    /// Why the access whose address is in each word would miss D1.
+    causes: Vec<Cause>,
+    pages: Pages,
 }
 
 impl Flat {
     pub fn new(caches: &Caches) -> Self {
         let (host, plans, [i1, d1]) =
             (fearless_simd::Level::new(), Plans::new(), [caches.i1, caches.d1].map(Sieve::new));
-        Self { caches: *caches, host, plans, i1, d1, i1_changes: 1, fetches: list(), accesses: list() }
+        Self {
+            caches: *caches,
+            host,
+            plans,
+            i1,
+            d1,
+            i1_changes: 1,
+            fetches: list(),
+            accesses: list(),
+            causes: vec![Cause::Cold; CAPACITY],
+            pages: Pages::default(),
+        }
     }
 
     pub fn without_plans(&self) -> Self {
@@ -93,7 +99,11 @@ impl Flat {
     /// See [`super::Memory::simulate`].
     pub fn simulate(
         &mut self,
-        caches: &mut Hierarchy,
+        (caches, mut tlbs, mut classifiers): (
+            &mut Hierarchy,
+            Option<&mut TlbHierarchy>,
+            Option<&mut [MissClassifier; 2]>,
+        ),
         (traces, columns): (&Traces, &Columns),
         units: &[u32],
         batch: Range<usize>,
@@ -106,6 +116,18 @@ impl Flat {
             #[inline(always)]
             || self.gather(traces, words, stop),
         )?;
+        let (batch, items) =
+            (Batch { plans: &self.plans, words: &words[..end], first_unit: batch.start }, &self.accesses[..accesses]);
+        if let Some(tlbs) = &mut tlbs {
+            widely(
+                host,
+                #[inline(always)]
+                || self.pages.simulate((tlbs, self.caches.d1), columns, batch, items, charges),
+            );
+        }
+        if let Some([d1, _]) = &mut classifiers {
+            items.iter().for_each(|&item| self.causes[item.word()] = d1.access(data_span(item, words)));
+        }
         let accesses = widely(
             host,
             #[inline(always)]
@@ -134,13 +156,27 @@ impl Flat {
                 )
             },
         );
-        let mut outer = Outer { caches, columns, plans: &self.plans, words, first_unit: batch.start, charges };
         widely(
             host,
             #[inline(always)]
-            || outer.serve(&self.fetches[..fetches], &self.accesses[..accesses]),
+            || {
+                batch.merge(
+                    (&self.fetches[..fetches], &self.accesses[..accesses]),
+                    charges,
+                    #[inline(always)]
+                    |side, span, word| {
+                        let level = caches.outer.access(span);
+                        let first = (side != Side::Fetch).then(|| self.causes[word % CAPACITY]);
+                        let causes = classifiers.as_mut().map(|[_, ll]| super::causes(ll, columns, first, span, level));
+                        misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)
+                    },
+                );
+            },
         );
-        Ok(batch.start + 2 * end)
+        if tlbs.is_some() {
+            charges.merge();
+        }
+        Ok(batch.first_unit + 2 * end)
     }
 
     /// Lists the data accesses, and sifts the fetches, of the records that begin before word `stop`. Returns the
@@ -226,11 +262,6 @@ fn sift(sieve: &mut Sieve, items: &mut [Item; CAPACITY], count: usize, words: &[
     kept
 }
 
-#[inline(always)]
-fn data_span(item: Item, words: &[Word]) -> Span {
-    Span::new(Address(word(words[item.word()])), item.reach() + 1)
-}
-
 /// Moves the misses to the front, and returns their number.
 #[inline(always)]
 fn keep_misses<T: Copy>(accesses: &mut [T], mut hits: impl FnMut(T) -> bool) -> usize {
@@ -241,57 +272,4 @@ fn keep_misses<T: Copy>(accesses: &mut [T], mut hits: impl FnMut(T) -> bool) -> 
         kept += usize::from(!hits(access));
     }
     kept
-}
-
-/// Takes first-level misses to the outer levels, and charges them.
-struct Outer<'a> {
-    caches: &'a mut Hierarchy,
-    columns: &'a Columns,
-    plans: &'a Plans,
-    words: &'a [Word],
-    first_unit: usize,
-    charges: &'a mut Charges,
-}
-
-impl Outer<'_> {
-    #[inline(always)]
-    fn serve(&mut self, fetches: &[Fetched], mut accesses: &[Item]) {
-        let mut previous = None;
-        for &Fetched { index, record } in fetches {
-            let fetch = self.plans.fetches[index as usize];
-            // The two lines of one instruction are one fetch.
-            if previous.replace((record, fetch.instruction)) != Some((record, fetch.instruction)) {
-                accesses = self.serve_accesses(accesses, record as usize + usize::from(fetch.accesses_before));
-                self.serve_fetch(fetch, record as usize);
-            }
-        }
-        self.serve_accesses(accesses, usize::MAX);
-    }
-
-    /// Serves the accesses whose addresses are in words up to `last_word`, and returns the rest.
-    #[inline(always)]
-    fn serve_accesses<'b>(&mut self, mut accesses: &'b [Item], last_word: usize) -> &'b [Item] {
-        while let Some((&item, rest)) = accesses.split_first().filter(|(item, _)| item.word() <= last_word) {
-            let (span, record) = (data_span(item, self.words), item.word() - 1 - item.ordinal());
-            let plan = &self.plans.by_exit[exit_of(self.words[record][0])];
-            let instruction = self.plans.instructions[plan.first_access as usize + item.ordinal()];
-            self.charge(if item.writes() { Side::Write } else { Side::Read }, span, record, instruction);
-            accesses = rest;
-        }
-        accesses
-    }
-
-    #[inline(always)]
-    fn serve_fetch(&mut self, fetch: Fetch, record: usize) {
-        let first_byte = fetch.address.wrapping_sub(fetch.bytes_before.into());
-        self.charge(Side::Fetch, Span::new(Address(first_byte), fetch.length), record, fetch.instruction);
-    }
-
-    #[inline(always)]
-    fn charge(&mut self, side: Side, span: Span, record: usize, instruction: u16) {
-        let columns = misses(self.columns, side, self.caches.outer.access(span));
-        let (unit, exit) = ((self.first_unit + 2 * record) as u32, exit_of(self.words[record][0]) as u32);
-        let data = (side != Side::Fetch).then_some(GuestAddr(span.address.0));
-        self.charges.push(Charge { unit, exit, instruction, columns, data });
-    }
 }

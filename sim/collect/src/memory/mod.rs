@@ -4,6 +4,8 @@
 //! for whole batches, in [`flat`].
 
 mod flat;
+mod merge;
+mod pages;
 mod plans;
 
 use crate::charges::{Charge, Charges};
@@ -11,8 +13,7 @@ use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{Kind, Record, StreamError, Traces, kind_of, word};
 use crate::{CacheOptions, Options};
 use cachemodel::{
-    Address, Cause, Geometry, Hierarchy, Level, MissClassifier, Span, TlbHierarchy, Translation, UseHierarchy,
-    WriteBackHierarchy,
+    Address, Cause, Hierarchy, Level, MissClassifier, Span, TlbHierarchy, Translation, UseHierarchy, WriteBackHierarchy,
 };
 use callgraph::{Payer, Place};
 use events::GuestAddr;
@@ -39,7 +40,7 @@ enum Model {
 pub struct Memory {
     options: CacheOptions,
     model: Model,
-    /// Present if plain caches are all that is simulated.
+    /// Present if the caches are plain ones.
     flat: Option<Flat>,
     tlbs: Option<TlbHierarchy>,
     /// For D1 and for LL.
@@ -64,7 +65,7 @@ impl Memory {
             (_, false, true) => Model::Plain(Hierarchy::prefetching(geometry)),
             (_, false, false) => Model::Plain(Hierarchy::new(geometry)),
         };
-        let is_plain = matches!(model, Model::Plain(_)) && !options.miss_causes && run.tlbs.is_none();
+        let is_plain = matches!(model, Model::Plain(_));
         Some(Self {
             options,
             model,
@@ -129,7 +130,8 @@ impl Memory {
         charges: &mut Charges,
     ) -> Result<usize, StreamError> {
         if let (Some(flat), Model::Plain(caches)) = (&mut self.flat, &mut self.model) {
-            return flat.simulate(caches, (traces, columns), units, batch, charges);
+            let models = (caches, self.tlbs.as_mut(), self.classifiers.as_deref_mut());
+            return flat.simulate(models, (traces, columns), units, batch, charges);
         }
         let mut at = batch.start;
         while at < batch.end && kind_of(units[at]) != Kind::Variable {
@@ -186,10 +188,14 @@ impl Memory {
             flat.note(side, span);
         }
         if let Some(tlbs) = &mut self.tlbs {
-            events = events | translate(tlbs, columns, side, span, self.options.geometry.d1);
+            let translation = if side == Side::Fetch { tlbs.fetch(span) } else { tlbs.data(span) };
+            let splits = side != Side::Fetch && self.options.geometry.d1.splits(span);
+            events = events
+                | tlb_misses(columns, side, translation)
+                | if splits { columns.splits } else { ColumnSet::EMPTY };
         }
-        if let Some(classifiers) = &mut self.classifiers {
-            events = events | classify(classifiers, columns, side, span, level);
+        if let Some([d1, ll]) = self.classifiers.as_deref_mut() {
+            events = events | causes(ll, columns, (side != Side::Fetch).then(|| d1.access(span)), span, level);
         }
         events
     }
@@ -235,25 +241,24 @@ fn misses(columns: &Columns, side: Side, level: Level) -> ColumnSet {
 }
 
 #[inline]
-fn translate(tlbs: &mut TlbHierarchy, columns: &Columns, side: Side, span: Span, d1: Geometry) -> ColumnSet {
+fn tlb_misses(columns: &Columns, side: Side, translation: Translation) -> ColumnSet {
     let [itlb, dtlb, stlb] = columns.tlb_misses;
-    let (translation, first) = if side == Side::Fetch { (tlbs.fetch(span), itlb) } else { (tlbs.data(span), dtlb) };
-    let split = if side != Side::Fetch && d1.splits(span) { columns.splits } else { ColumnSet::EMPTY };
+    let first = if side == Side::Fetch { itlb } else { dtlb };
     match translation {
-        Translation::First => split,
-        Translation::Second => split | first,
-        Translation::Walk => split | first | stlb,
+        Translation::First => ColumnSet::EMPTY,
+        Translation::Second => first,
+        Translation::Walk => first | stlb,
     }
 }
 
+/// Why an access was served from `level`, given for data why it would miss D1.
 #[inline]
-fn classify([d1, ll]: &mut [MissClassifier; 2], columns: &Columns, side: Side, span: Span, level: Level) -> ColumnSet {
+fn causes(ll: &mut MissClassifier, columns: &Columns, first: Option<Cause>, span: Span, level: Level) -> ColumnSet {
     let column = |cause, [cold, capacity, conflict]: [ColumnSet; 3]| match cause {
         Cause::Cold => cold,
         Cause::Capacity => capacity,
         Cause::Conflict => conflict,
     };
-    let first = (side != Side::Fetch).then(|| d1.access(span));
     let last = (level >= Level::Last).then(|| ll.access(span));
     match (first, last) {
         (Some(first), Some(last)) if level == Level::Memory => {

@@ -2,7 +2,7 @@
 
 use crate::columns::Side;
 use crate::traces::{Traces, exit_of};
-use cachemodel::Caches;
+use cachemodel::{Address, Caches, Span};
 
 /// How many accesses are copied at once.
 pub const STRIDE: usize = 16;
@@ -63,6 +63,14 @@ pub struct Fetch {
     /// Data accesses of the earlier instructions on the path.
     pub accesses_before: u8,
     pub instruction: u16,
+}
+
+impl Fetch {
+    /// The whole instruction.
+    #[inline(always)]
+    pub fn span(self) -> Span {
+        Span::new(Address(self.address.wrapping_sub(self.bytes_before.into())), self.length)
+    }
 }
 
 /// Where the lists of one exit are.
