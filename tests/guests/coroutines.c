@@ -7,6 +7,7 @@
 SPINNER(in_first);
 SPINNER(in_second);
 SPINNER(in_main);
+SPINNER(fill_buffers);
 static ucontext_t scheduler, contexts[3];
 static char stacks[3][1 << 16];
 
@@ -27,6 +28,7 @@ static void create(int index, void (*body)(void))
 
 int main(int argc, char **argv)
 {
+    fill_buffers(10000000);
     create(0, first);
     create(1, second);
     for (long left = atol(argv[1]); left > 0; left--) {

@@ -3,4 +3,28 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod guests;
+mod client;
+mod code;
+mod compat;
+mod endings;
+mod engines;
+mod exact;
+mod generated;
+mod loading;
+mod machine;
+mod memory;
+mod processes;
+mod readers;
+mod repeat;
+mod runtimes;
+mod signals;
+mod stored;
+mod terminal;
+mod threads;
+mod triggers;
+mod valgrind;
+
+/// What a function defined by the guests' `SPINNER` costs.
+const fn spin(rounds: u64) -> u64 {
+    2 * rounds + 2
+}

@@ -2,7 +2,12 @@
 // Checks that a process with no free descriptor, no right to grow a file and little address space can fork and exec.
 #include "check.h"
 
-static void limit(int resource, long value) { CHECK(setrlimit(resource, &(struct rlimit){value, value}) == 0); }
+// Only the soft limit: docs/limits.md says why.
+static void limit(int resource, long value)
+{
+    struct rlimit limits;
+    CHECK(getrlimit(resource, &limits) == 0 && setrlimit(resource, &(struct rlimit){value, limits.rlim_max}) == 0);
+}
 
 static void *echo(void *argument) { return argument; }
 

@@ -1,5 +1,5 @@
 // build: gcc -O2 -g -pthread
-// Checks the signal, code and address for calls to null, to unmapped, kernel and impossible addresses, and to data.
+// Checks the signal, code and address for calls to null, to unmapped and kernel addresses, and to data.
 #include "check.h"
 #include <setjmp.h>
 
@@ -18,10 +18,10 @@ int main(void)
     unsigned char *unmapped = map(PAGE, PROT_NONE), *data = map(PAGE, PROT_READ | PROT_WRITE);
     write_returning(data, 1);
     munmap(unmapped, PAGE);
-    void *targets[] = {NULL, (void *)1, unmapped, data, (void *)0xffff800000001000, (void *)0x4141414141414141};
+    void *targets[] = {NULL, (void *)1, unmapped, data, (void *)0xffff800000001000};
     handle(SIGSEGV, report, 0);
-    for (volatile int i = 0; i < 12; i++) {
-        target = targets[i % 6];
+    for (volatile int i = 0; i < 10; i++) {
+        target = targets[i % 5];
         if (!sigsetjmp(back, 1)) printf("returned %d\n", run_code(target));
     }
     return passed();

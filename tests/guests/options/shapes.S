@@ -75,6 +75,8 @@ end pong
 
 function jumps
 	mov	$30, %ecx
+	jmp	1f			/* Callgrind forgets a branch in a block where it is never taken */
+	ud2
 1:	test	$3, %cl
 	jz	2f
 	inc	%r8
