@@ -44,20 +44,19 @@ impl Cache {
 
     /// Whether `span` lies within the most recently used line of a set: a hit that changes nothing.
     #[inline]
-    pub fn is_newest(&self, span: Span) -> bool {
+    fn is_newest(&self, span: Span) -> bool {
         let (first, last) = self.shape.ends(span);
         self.is_newest_line(first) & (first == last)
     }
 
     /// Whether `line` is the most recently used of its set.
     #[inline]
-    pub fn is_newest_line(&self, line: Line) -> bool {
+    fn is_newest_line(&self, line: Line) -> bool {
         self.tags[self.origin + self.shape.set_start(line)] == tag(line)
     }
 
-    /// [`Self::access`] without the shortcut of [`Self::is_newest`], for callers that have tried it.
     #[inline(always)]
-    pub fn search(&mut self, span: Span) -> bool {
+    fn search(&mut self, span: Span) -> bool {
         let (first, last) = self.shape.ends(span);
         let hit = self.access_line(first);
         if first == last { hit } else { self.access_line(last) & hit }
@@ -65,7 +64,7 @@ impl Cache {
 
     /// Accesses one line, with no branch on the outcome. Returns whether it was present.
     #[inline(always)]
-    pub fn access_line(&mut self, line: Line) -> bool {
+    pub(crate) fn access_line(&mut self, line: Line) -> bool {
         let start = self.origin + self.shape.set_start(line);
         self.search.promote(&mut self.tags[start..start + self.shape.ways()], tag(line))
     }

@@ -1,7 +1,7 @@
 //! The plain hierarchy: I1 and D1, an optional middle level, and LL.
 
 use crate::prefetch::Prefetcher;
-use crate::{Cache, Geometry, Span};
+use crate::{Cache, Geometry, Span, StampedCache};
 
 /// The geometry of every level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,9 +100,9 @@ impl OuterLevels {
 #[derive(Clone, Debug)]
 pub struct Hierarchy {
     /// The first-level instruction cache.
-    pub i1: Cache,
+    pub i1: StampedCache,
     /// The first-level data cache.
-    pub d1: Cache,
+    pub d1: StampedCache,
     /// What serves their misses.
     pub outer: OuterLevels,
     widest: u8,
@@ -120,7 +120,8 @@ impl Hierarchy {
     }
 
     fn around(outer: OuterLevels, caches: &Caches) -> Self {
-        Self { i1: Cache::new(caches.i1), d1: Cache::new(caches.d1), outer, widest: caches.widest_access() }
+        let [i1, d1] = [caches.i1, caches.d1].map(StampedCache::new);
+        Self { i1, d1, outer, widest: caches.widest_access() }
     }
 
     /// Fetches an instruction.

@@ -1,6 +1,6 @@
 //! Translation lookaside buffers.
 
-use crate::{Cache, Span, TlbGeometry};
+use crate::{Cache, Span, StampedCache, TlbGeometry};
 
 /// The geometry of every TLB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,17 +35,17 @@ pub enum Translation {
 #[derive(Clone, Debug)]
 pub struct TlbHierarchy {
     /// The first level for instructions.
-    pub itlb: Cache,
+    pub itlb: StampedCache,
     /// The first level for data.
-    pub dtlb: Cache,
+    pub dtlb: StampedCache,
     stlb: Cache,
 }
 
 impl TlbHierarchy {
     /// Empty TLBs.
     pub fn new(tlbs: &Tlbs) -> Self {
-        let [itlb, dtlb, stlb] = [tlbs.itlb, tlbs.dtlb, tlbs.stlb].map(|geometry| Cache::with_shape(geometry.0));
-        Self { itlb, dtlb, stlb }
+        let [itlb, dtlb] = [tlbs.itlb, tlbs.dtlb].map(|geometry| StampedCache::with_shape(geometry.0));
+        Self { itlb, dtlb, stlb: Cache::with_shape(tlbs.stlb.0) }
     }
 
     /// Translates an instruction's addresses.
@@ -62,7 +62,9 @@ impl TlbHierarchy {
 
     /// Empties every level.
     pub fn clear(&mut self) {
-        [&mut self.itlb, &mut self.dtlb, &mut self.stlb].into_iter().for_each(Cache::clear);
+        self.itlb.clear();
+        self.dtlb.clear();
+        self.stlb.clear();
     }
 
     /// Translates for an access that has missed the first level.

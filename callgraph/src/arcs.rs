@@ -3,7 +3,9 @@
 //! An arc's inclusive cost has the running totals subtracted when a call opens and added when it closes, so a frame
 //! need not remember them.
 
-use crate::{FunctionId, Payer, Place, Rows};
+use crate::profile::Costs;
+use crate::rows::{add_times, trimmed};
+use crate::{FunctionId, MAX_EVENTS, Payer, Place, Rows};
 use rustc_hash::FxHashMap;
 
 /// Names an arc of a [`crate::Graph`].
@@ -25,7 +27,8 @@ impl ArcId {
 #[repr(align(32))]
 pub(crate) struct Arc {
     pub calls: u64,
-    pub target: Place,
+    /// The cost in the first event.
+    pub instructions: u64,
     pub function: FunctionId,
     pub callee: Payer,
     /// The arc with the same [`Origin`] for another depth of recursion.
@@ -36,6 +39,10 @@ pub(crate) struct Arc {
 }
 
 impl Arc {
+    pub fn new(function: FunctionId, callee: Payer, level: u16, deepest: u16) -> Self {
+        Self { calls: 0, instructions: 0, function, callee, sibling: ArcId::NONE, level, deepest }
+    }
+
     #[inline(always)]
     pub fn suits(&self, activations: u64) -> bool {
         activations.min(self.deepest.into()) == self.level.into()
@@ -54,6 +61,7 @@ pub(crate) struct Origin {
 pub(crate) struct Details {
     pub caller: Payer,
     pub site: Place,
+    pub target: Place,
     /// Whether the callee is skipped, so that no profile shows the arc.
     pub hidden: bool,
     pub has_triggers: bool,
@@ -64,7 +72,8 @@ pub(crate) struct Details {
 
 impl Details {
     pub fn new(origin: Origin, hidden: bool, has_triggers: bool) -> Self {
-        Self { caller: origin.caller, site: origin.site, hidden, has_triggers, live: false, reported: false }
+        let Origin { caller, site, target } = origin;
+        Self { caller, site, target, hidden, has_triggers, live: false, reported: false }
     }
 }
 
@@ -72,6 +81,7 @@ impl Details {
 pub(crate) struct Arcs {
     pub hot: Vec<Arc>,
     pub details: Vec<Details>,
+    /// The costs in all events but the first.
     pub costs: Rows,
     /// The arcs that may have calls or cost, so that a dump need not visit all.
     pub live: Vec<ArcId>,
@@ -81,7 +91,7 @@ pub(crate) struct Arcs {
 impl Arcs {
     pub fn new(events: usize) -> Self {
         let (hot, details, live, firsts) = Default::default();
-        Self { hot, details, costs: Rows::new(events), live, firsts }
+        Self { hot, details, costs: Rows::new(events - 1), live, firsts }
     }
 
     /// The first of the arcs with this origin.
@@ -108,13 +118,29 @@ impl Arcs {
         self.hot.push(arc);
         self.details.push(details);
         self.costs.push();
-        let origin = Origin { caller: details.caller, site: details.site, target: arc.target };
+        let origin = Origin { caller: details.caller, site: details.site, target: details.target };
         let first = *self.firsts.entry(origin).or_insert(id);
         if first != id {
             self.hot[id.index()].sibling = std::mem::replace(&mut self.hot[first.index()].sibling, id);
         }
         self.enliven(id);
         id
+    }
+
+    /// Adds `times` the `totals` to an arc's cost.
+    #[inline]
+    pub fn add_cost(&mut self, id: ArcId, totals: &[u64], times: u64) {
+        let instructions = &mut self.hot[id.index()].instructions;
+        *instructions = instructions.wrapping_add(totals[0].wrapping_mul(times));
+        add_times(self.costs.row_mut(id.index()), &totals[1..], times);
+    }
+
+    /// Takes an arc's cost, and leaves none.
+    pub fn take_cost(&mut self, id: ArcId) -> Costs {
+        let (mut all, others) = ([0; MAX_EVENTS], self.costs.row_mut(id.index()));
+        all[0] = std::mem::take(&mut self.hot[id.index()].instructions);
+        all[1..=others.len()].swap_with_slice(others);
+        trimmed(&all[..=others.len()])
     }
 
     /// Puts an arc and its later siblings on the live list.

@@ -35,13 +35,12 @@ impl Rows {
     /// One row, to be changed.
     #[inline]
     pub fn row_mut(&mut self, index: usize) -> &mut [u64] {
-        self.known_row::<0>(index)
+        &mut self.cells[index * self.width..][..self.width]
     }
 
-    /// One row, where the width is known to be `WIDTH` unless that is 0.
+    /// One row, where the width is known to be `width`.
     #[inline(always)]
-    pub(crate) fn known_row<const WIDTH: usize>(&mut self, index: usize) -> &mut [u64] {
-        let width = if WIDTH == 0 { self.width } else { WIDTH };
+    pub(crate) fn known_row(&mut self, index: usize, width: usize) -> &mut [u64] {
         &mut self.cells[index * width..index * width + width]
     }
 

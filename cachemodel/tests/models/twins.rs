@@ -25,8 +25,32 @@ fn one_level_through_clones_and_clearing() {
                 1..10 => cache = cache.clone(),
                 _ => {}
             }
-            let hit = if rng.bool() { cache.access(span) } else { cache.search(span) };
-            assert_eq!(hit, twin.access(span), "seed {seed}");
+            assert_eq!(cache.access(span), twin.access(span), "seed {seed}");
+        }
+    });
+}
+
+#[test]
+fn a_stamped_cache_in_batches_and_one_access_at_a_time() {
+    for_seeds(|rng, seed| {
+        let geometry = generate::geometry(rng);
+        let (mut cache, mut twin) = (StampedCache::new(geometry), NaiveCache::of(geometry));
+        let (prober, mut trace) = (cache.prober(), generate::trace(rng, geometry.size() / 2));
+        for span in &mut trace {
+            // Lines that are a multiple of 2^13 apart share a hint, and these share that of a gap in the batch too.
+            let colliding = Address((0x1555 + (rng.u64(..3) << 13)) * geometry.line_size());
+            let gap = Span::new(span.address, 0);
+            *span = *rng.choice(&[gap, Span::new(colliding, 1)]).filter(|_| rng.u8(..4) == 0).unwrap_or(&span.cut_to(32));
+        }
+        for batch in trace.chunks(rng.usize(1..200)) {
+            let expected: Vec<_> = (0..batch.len()).filter(|&it| batch[it].size != 0 && !twin.access(batch[it])).collect();
+            let mut missed = Vec::new();
+            if rng.bool() {
+                cache.access_all(batch, |span| prober.span(span), |index| batch[index], |index| missed.push(index));
+            } else {
+                missed.extend((0..batch.len()).filter(|&it| batch[it].size != 0 && !cache.access(batch[it])));
+            }
+            assert_eq!(missed, expected, "seed {seed}");
         }
     });
 }

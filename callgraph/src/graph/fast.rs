@@ -1,6 +1,6 @@
 //! The common transfers, for the owner's inner loop.
 //!
-//! Each method either does what [`Graph::transfer`] would do and returns true, or leaves the rest to it. `EVENTS` is
+//! Each method either does what [`Graph::transfer`] would do and returns the next payer, or leaves the rest to it. `EVENTS` is
 //! [`super::Settings::events`], or 0 for any number of events and for graphs with stacks or a timeline. An arc must
 //! come from a [`super::Landing`] of the same payer and site, with no harvest since.
 
@@ -10,6 +10,10 @@ use crate::meter::NO_NODE;
 use crate::rows::{MINUS_ONE, add_times};
 use crate::strand::Frame;
 use crate::{ArcId, Payer, Place};
+
+/// The first running totals, which change with every record and so stay in the owner's registers. Unless `EVENTS` is
+/// 0, the fast paths take them from here and not from [`Graph::totals_mut`].
+pub type Leading = [u64; 3];
 
 impl Graph {
     /// Whether every open call survives this stack pointer.
@@ -24,12 +28,6 @@ impl Graph {
         self.thread.strand.frames.last().is_some_and(|top| top.sp == sp && top.is_call())
     }
 
-    /// Whether an arc leads to `target`.
-    #[inline(always)]
-    pub fn leads_to(&self, arc: ArcId, target: Place) -> bool {
-        self.arcs.hot.get(arc.index()).is_some_and(|arc| arc.target == target)
-    }
-
     /// The arc for a call or tail call that the current payer has made before.
     #[inline]
     pub fn known_arc(&mut self, site: Place, target: Place) -> Option<ArcId> {
@@ -40,30 +38,29 @@ impl Graph {
 
     /// Opens a call and returns its payer.
     #[inline(always)]
-    pub fn try_call<const EVENTS: usize>(&mut self, arc: ArcId, sp: u64) -> Option<Payer> {
-        if self.survives(sp) { self.try_open::<EVENTS>(arc, sp) } else { None }
+    pub fn try_call<const EVENTS: usize>(&mut self, arc: ArcId, sp: u64, leading: Leading) -> Option<Payer> {
+        if self.survives(sp) { self.try_open::<EVENTS>(arc, sp, leading) } else { None }
     }
 
     /// Opens a tail call and returns its payer.
     #[inline(always)]
-    pub fn try_tail_call<const EVENTS: usize>(&mut self, arc: ArcId, sp: u64) -> Option<Payer> {
+    pub fn try_tail_call<const EVENTS: usize>(&mut self, arc: ArcId, sp: u64, leading: Leading) -> Option<Payer> {
         let inherited = self.thread.strand.frames.last()?.sp;
-        if inherited.checked_sub(8) == Some(sp) { self.try_open::<EVENTS>(arc, inherited) } else { None }
+        if sp.checked_add(8) == Some(inherited) { self.try_open::<EVENTS>(arc, inherited, leading) } else { None }
     }
 
     /// Closes the calls that end with a return, and returns the next payer.
     #[inline(always)]
-    pub fn try_return<const EVENTS: usize>(&mut self, sp: u64) -> Option<Payer> {
+    pub fn try_return<const EVENTS: usize>(&mut self, sp: u64, leading: Leading) -> Option<Payer> {
         if EVENTS == 0 {
             self.read_meter();
         }
-        let frames = &mut self.thread.strand.frames;
-        let mut top = *frames.last().filter(|top| top.sp == sp)?;
+        let mut top = *self.thread.strand.frames.last().filter(|top| top.sp == sp)?;
         while top.weight == 0 {
-            frames.pop();
-            add_times(self.arcs.costs.known_row::<EVENTS>(top.arc.index()), &self.totals, 1);
+            self.thread.strand.frames.pop();
+            self.add_totals::<EVENTS>(top.arc, leading, 1);
             self.thread.activations[self.arcs.hot[top.arc.index()].function.index()] -= 1;
-            top = *frames.last()?;
+            top = *self.thread.strand.frames.last()?;
             if top.sp != sp {
                 return Some(top.payer);
             }
@@ -72,7 +69,7 @@ impl Graph {
     }
 
     #[inline(always)]
-    fn try_open<const EVENTS: usize>(&mut self, first: ArcId, sp: u64) -> Option<Payer> {
+    fn try_open<const EVENTS: usize>(&mut self, first: ArcId, sp: u64, leading: Leading) -> Option<Payer> {
         if EVENTS == 0 {
             self.read_meter();
         }
@@ -80,15 +77,32 @@ impl Graph {
         if frames.len() == frames.capacity() {
             return None;
         }
-        let activations = self.thread.activations.get_mut(self.arcs.hot.get(first.index())?.function.index())?;
-        let id = self.arcs.suiting(first, *activations)?;
+        let (mut id, mut arc) = (first, self.arcs.hot.get_mut(first.index())?);
+        let activations = self.thread.activations.get_mut(arc.function.index())?;
+        while !arc.suits(*activations) {
+            std::hint::cold_path();
+            id = arc.sibling;
+            arc = self.arcs.hot.get_mut(id.index())?;
+        }
         *activations += 1;
-        let arc = &mut self.arcs.hot[id.index()];
         arc.calls += 1;
         let payer = arc.callee;
-        add_times(self.arcs.costs.known_row::<EVENTS>(id.index()), &self.totals, MINUS_ONE);
+        self.add_totals::<EVENTS>(id, leading, MINUS_ONE);
         let node = if EVENTS == 0 { self.node_above_top(id) } else { NO_NODE };
         self.thread.strand.frames.push(Frame { sp, arc: id, payer, node, weight: 0 });
         Some(payer)
+    }
+
+    #[inline(always)]
+    fn add_totals<const EVENTS: usize>(&mut self, arc: ArcId, leading: Leading, times: u64) {
+        if EVENTS == 0 {
+            return self.arcs.add_cost(arc, &self.totals, times);
+        }
+        add_times(std::slice::from_mut(&mut self.arcs.hot[arc.index()].instructions), &leading, times);
+        if EVENTS > 1 {
+            let (held, rest) = self.arcs.costs.known_row(arc.index(), EVENTS - 1).split_at_mut(leading.len() - 1);
+            add_times(held, &leading[1..], times);
+            add_times(rest, &self.totals[leading.len()..], times);
+        }
     }
 }

@@ -41,7 +41,7 @@ impl Graph {
         let id = known.unwrap_or_else(|| self.add_arc(code, origin, function, activations));
         let first = first.unwrap_or(id);
         self.arcs.enliven(first);
-        add_times(self.arcs.costs.row_mut(id.index()), &self.totals, MINUS_ONE.wrapping_mul(calls.into()));
+        self.arcs.add_cost(id, &self.totals, MINUS_ONE.wrapping_mul(calls.into()));
         let weight = if calls > 1 || self.arcs.details[id.index()].has_triggers { calls } else { 0 };
         let node = self.node_above_top(id);
         self.push(Frame { sp, arc: id, payer: self.arcs.hot[id.index()].callee, node, weight });
@@ -49,7 +49,7 @@ impl Graph {
     }
 
     fn add_arc(&mut self, code: &impl Code, origin: Origin, function: FunctionId, activations: u64) -> ArcId {
-        let Origin { caller, site, target } = origin;
+        let Origin { caller, site, .. } = origin;
         let rules = code.rules(function);
         let direct = self.settings.skip_direct_recursion && self.contexts.get(caller).function == function;
         let hidden = rules.skipped || direct;
@@ -60,7 +60,7 @@ impl Graph {
             (_, true) => self.contexts.shown(caller),
             _ => self.contexts.callee(caller, function, level, self.settings.callers),
         };
-        let arc = Arc { calls: 0, target, function, callee, sibling: ArcId::NONE, level, deepest };
+        let arc = Arc::new(function, callee, level, deepest);
         self.arcs.add(arc, Details::new(origin, hidden, !rules.triggers.is_empty()))
     }
 
@@ -123,7 +123,7 @@ impl Graph {
         let Some(function) = self.function_in(&frame) else { return Some(frame) };
         *self.activations(function) -= frame.calls();
         if frame.is_call() {
-            add_times(self.arcs.costs.row_mut(frame.arc.index()), &self.totals, frame.calls());
+            self.arcs.add_cost(frame.arc, &self.totals, frame.calls());
             if frame.weight != 0 {
                 self.leave_triggers(code, function, frame.calls());
             }
@@ -186,10 +186,9 @@ impl Graph {
         level.return_sp = None;
         let id = self.arc_to_root(Origin { caller: self.payer(), site: target, target: entry }, returned.payer);
         self.arcs.hot[id.index()].calls += 1;
-        let costs = self.arcs.costs.row_mut(id.index());
-        add_times(costs, &self.totals, 1);
+        self.arcs.add_cost(id, &self.totals, 1);
         if let Some(level) = self.thread.strand.levels.last() {
-            add_times(costs, &level.since, MINUS_ONE);
+            self.arcs.add_cost(id, &level.since, MINUS_ONE);
         }
     }
 
@@ -201,8 +200,7 @@ impl Graph {
         });
         let known = siblings.find(|id| arcs[id.index()].callee == callee);
         known.inspect(|&id| self.arcs.enliven(id)).unwrap_or_else(|| {
-            let (function, target) = (self.contexts.get(callee).function, origin.target);
-            let arc = Arc { calls: 0, target, function, callee, sibling: ArcId::NONE, level: 1, deepest: 0 };
+            let arc = Arc::new(self.contexts.get(callee).function, callee, 1, 0);
             self.arcs.add(arc, Details::new(origin, false, true))
         })
     }

@@ -5,7 +5,7 @@ use crate::arcs::Arcs;
 use crate::build::{Harvest, HarvestedCall};
 use crate::context::Contexts;
 use crate::meter::Node;
-use crate::rows::{MINUS_ONE, add_times, trimmed};
+use crate::rows::{MINUS_ONE, trimmed};
 use crate::strand::Strand;
 use crate::{Partition, Payer, Symbols};
 use std::collections::BTreeMap;
@@ -99,25 +99,25 @@ impl Graph {
         purpose: Purpose,
         harvests: &mut BTreeMap<Partition, Harvest>,
     ) {
-        let Arcs { hot, details, costs, live, .. } = &mut self.arcs;
-        live.retain(|id| {
-            let (arc, details, row) = (&mut hot[id.index()], &mut details[id.index()], costs.row_mut(id.index()));
-            if !is_chosen(&self.contexts, details.caller, only) {
+        let mut live = std::mem::take(&mut self.arcs.live);
+        live.retain(|&id| {
+            if !is_chosen(&self.contexts, self.arcs.details[id.index()].caller, only) {
                 return true;
             }
-            let costs = trimmed(row);
-            row.fill(0);
+            let costs = self.arcs.take_cost(id);
+            let (arc, details) = (&mut self.arcs.hot[id.index()], &mut self.arcs.details[id.index()]);
             if details.hidden || purpose == Purpose::Zero {
                 arc.calls = 0;
             } else if !costs.is_empty() || (purpose == Purpose::LastPart && details.reported && arc.calls > 0) {
                 details.reported = true;
                 let (caller, site, count) = (details.caller, details.site, std::mem::take(&mut arc.calls));
-                let call = HarvestedCall { caller, site, callee: arc.callee, target: arc.target, count, costs };
+                let call = HarvestedCall { caller, site, callee: arc.callee, target: details.target, count, costs };
                 harvests.entry(self.contexts.get(caller).partition).or_default().calls.push(call);
             }
             details.live = arc.calls > 0;
             details.live
         });
+        self.arcs.live = live;
     }
 
     fn harvest_meter(&mut self, only: Option<Partition>, harvests: &mut BTreeMap<Partition, Harvest>) {
@@ -148,7 +148,7 @@ fn is_chosen(contexts: &Contexts, payer: Payer, only: Option<Partition>) -> bool
 pub(super) fn add_open_calls(arcs: &mut Arcs, strand: &Strand, times: u64) {
     for (level, frames) in strand.frames_by_level() {
         for frame in frames.iter().filter(|frame| frame.is_call()) {
-            add_times(arcs.costs.row_mut(frame.arc.index()), &level.totals, times.wrapping_mul(frame.calls()));
+            arcs.add_cost(frame.arc, &level.totals, times.wrapping_mul(frame.calls()));
             arcs.enliven(frame.arc);
         }
     }

@@ -196,7 +196,7 @@ impl Graph {
             }
             return Landing::Left;
         }
-        let entered = self.arcs.hot.get(top.arc.index()).map_or(level.root, |arc| arc.target);
+        let entered = self.arcs.details.get(top.arc.index()).map_or(level.root, |arc| arc.target);
         if code.home(entered) == code.home(hop.target) {
             return Landing::Stayed;
         }

@@ -9,6 +9,7 @@ mod threads;
 #[cfg(test)]
 mod tests;
 
+pub use fast::Leading;
 pub use landing::{Hop, Landing, Leap};
 
 use crate::arcs::Arcs;

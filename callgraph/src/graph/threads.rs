@@ -130,7 +130,7 @@ impl Graph {
     /// The site and target of each call in a strand.
     fn call_places(&self, strand: &Strand) -> Vec<(Place, Place)> {
         let arcs = strand.frames.iter().filter(|frame| frame.is_call()).map(|frame| frame.arc.index());
-        arcs.map(|arc| (self.arcs.details[arc].site, self.arcs.hot[arc].target)).collect()
+        arcs.map(|arc| (self.arcs.details[arc].site, self.arcs.details[arc].target)).collect()
     }
 
     /// Rebuilds a strand of another process or partition in the running thread, which has none.

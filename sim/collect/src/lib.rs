@@ -23,6 +23,7 @@ mod output;
 mod patterns;
 mod printf;
 mod process;
+mod routes;
 mod run;
 mod tallies;
 mod traces;

@@ -5,10 +5,14 @@
 
 use super::Collector;
 use crate::columns::{CACHE_COLUMNS, Columns, INSTRUCTIONS, READS, WRITES};
+use crate::routes::Passage;
 use crate::run::Shared;
-use crate::traces::{Kind, Path, Traces, exit_of, kind_of, word, words_of};
-use callgraph::{ArcId, Graph, Payer};
+use crate::traces::{Kind, Path, exit_of, is_rather, kind_of, word, words_of};
+use callgraph::{ArcId, Leading};
 use std::hint::cold_path;
+
+/// The units of a transfer's record, if it has no addresses.
+const SHORT_RECORD: usize = 3;
 
 /// Which copy of the loop runs.
 #[derive(Clone, Copy, Debug)]
@@ -84,129 +88,108 @@ impl Collector {
 
     #[inline(never)]
     fn run<const EVENTS: usize>(&mut self, units: &[u32], mut at: usize, stop: usize, known: usize) -> Pause {
-        let (tags, layout) = (&units[..stop], self.traces.layout());
-        let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
-        let units_after_sp = if EVENTS == 0 && layout.arguments { 8 } else { 0 };
-        let collecting = self.graph.is_collecting();
-        let (before, collected_mask) = (self.graph.totals_mut()[INSTRUCTIONS], u64::from(collecting).wrapping_neg());
+        let Self { graph, tallies, routes, traces, .. } = self;
+        let header = if EVENTS == CACHE_COLUMNS { 2 } else { traces.layout().header_units() };
+        let words_after_sp = if EVENTS == 0 && traces.layout().arguments { 4 } else { 0 };
+        // One test of length then serves for a short record and the tag after it.
+        let starts = &units[..units.len().min(stop + SHORT_RECORD)];
+        let collecting = graph.is_collecting();
+        let [before, mut reads, mut writes] = [INSTRUCTIONS, READS, WRITES].map(|column| graph.totals_mut()[column]);
         let (mut instructions, mut last_tag, mut next_charge) = (0, 0, self.charges.next_unit());
-        let mut payer = self.graph.payer();
-        let mut slots = &mut self.tallies.ways(collecting)[payer.way()][..];
-        let pause = loop {
-            let Some(&tag) = tags.get(at) else { break Pause::Finished { end: at, last_tag } };
-            last_tag = tag;
+        let collected = |instructions: u64| before.wrapping_add(instructions & u64::from(collecting).wrapping_neg());
+        let (mut payer, ways) = (graph.payer(), tallies.ways(collecting));
+        let mut slots = &mut ways[payer.way()][..];
+        let is_counted = loop {
+            let Some(&[tag, short @ ..]) = starts.get(at..at + SHORT_RECORD + 1).and_then(<[u32]>::as_array::<4>) else {
+                break false;
+            };
             let Some(slot) = slots.get_mut(exit_of(tag)).filter(|slot| slot.payer == payer) else {
                 cold_path();
-                break Pause::Uncounted(at);
+                break false;
             };
-            let kind = kind_of(tag);
             // Constant lengths let the host run ahead of the tags that it has loaded.
-            let end = match kind {
-                Kind::Plain if EVENTS == 1 => {
-                    slot.count = slot.count.wrapping_add(1);
-                    instructions += u64::from(slot.retired);
-                    at += 1;
-                    continue;
-                }
-                _ if EVENTS == 1 => at + 3,
-                _ => at + header + 2 * words_of(tag),
-            };
-            let Some(record) = units.get(..end) else { break Pause::Uncounted(at) };
+            let end = if EVENTS == 1 { at + SHORT_RECORD } else { at + header + 2 * words_of(tag) };
+            if EVENTS != 1 && end > units.len() {
+                cold_path();
+                break false;
+            }
+            last_tag = tag;
             slot.count = slot.count.wrapping_add(1);
             instructions += u64::from(slot.retired);
-            if EVENTS != 1 {
-                let totals = self.graph.totals_mut();
+            if EVENTS == CACHE_COLUMNS {
+                (reads, writes) = (reads + u64::from(slot.reads), writes + u64::from(slot.writes));
+            } else if EVENTS == 0 {
+                let totals = graph.totals_mut();
                 totals[READS] += u64::from(slot.reads);
                 totals[WRITES] += u64::from(slot.writes);
-                if let Some(&fixed) =
-                    self.fixed_costs.as_ref().filter(|_| EVENTS == 0).and_then(|it| it.get(exit_of(tag)))
-                {
+                if let Some(&fixed) = self.fixed_costs.as_ref().and_then(|it| it.get(exit_of(tag))) {
                     self.deadlines.pass_blocks(fixed.blocks.into());
                     if collecting {
                         fixed.add_to(totals, &self.shared.columns);
                     }
                 }
-                if kind == Kind::Plain {
-                    at = end;
-                    continue;
-                }
-                // Charges can wait until the payer is about to change.
-                if next_charge < end {
-                    let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
-                    let mut books = super::records::Account { graph: &mut self.graph, ledger, data, space };
-                    next_charge = books.settle(&mut self.charges, end, &self.traces);
-                }
             }
-            let Some(&sp) = record.get(..end.wrapping_sub(units_after_sp)).and_then(<[u32]>::last_chunk) else {
-                break Pause::Unfollowed(at);
+            if kind_of(tag) == Kind::Plain {
+                at = if EVENTS == 1 { at + 1 } else { end };
+                continue;
+            }
+            // Charges can wait until the payer is about to change.
+            if EVENTS != 1 && next_charge < end {
+                let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
+                let mut books = super::records::Account { graph, ledger, data, space };
+                next_charge = books.settle(&mut self.charges, end, traces);
+            }
+            let sp = match EVENTS {
+                1 => word([short[0], short[1]]),
+                _ => match units[..end].get(end.wrapping_sub(2 + 2 * words_after_sp)..).and_then(<[u32]>::first_chunk) {
+                    Some(&sp) => word(sp),
+                    None => break true,
+                },
             };
-            self.graph.totals_mut()[INSTRUCTIONS] = before.wrapping_add(instructions & collected_mask);
-            let next = || units[..known].get(end).copied();
-            let hop = Transfer { tag, sp: word(sp), payer };
-            let Some(next_payer) = hop.follow::<EVENTS>(&mut self.graph, &self.traces, &mut slot.arc, next) else {
+            let leading: Leading = [collected(instructions), reads, writes];
+            if EVENTS == 0 {
+                graph.totals_mut()[INSTRUCTIONS] = leading[0];
+            }
+            let next_payer = if is_rather(tag, Kind::Call, Kind::TailCall) {
+                if is_rather(tag, Kind::Call, Kind::Return) {
+                    graph.try_call::<EVENTS>(slot.arc, sp, leading)
+                } else if is_rather(tag, Kind::Return, Kind::Examine) {
+                    graph.try_return::<EVENTS>(sp, leading)
+                } else {
+                    graph.survives(sp).then_some(payer)
+                }
+            } else if is_rather(tag, Kind::TailCall, Kind::IndirectCall) {
+                graph.try_tail_call::<EVENTS>(slot.arc, sp, leading)
+            } else if end < known {
+                let next = if EVENTS == 1 { short[2] } else { units[end] };
+                match routes.find(Passage { payer, tag, next }, graph, traces) {
+                    None => None,
+                    Some(arc) if is_rather(tag, Kind::IndirectCall, Kind::IndirectJump) => {
+                        graph.try_call::<EVENTS>(arc, sp, leading)
+                    }
+                    Some(ArcId::NONE) => graph.survives(sp).then_some(payer),
+                    Some(arc) => graph.try_tail_call::<EVENTS>(arc, sp, leading),
+                }
+            } else {
+                None
+            };
+            let Some(next_payer) = next_payer else {
                 cold_path();
-                break Pause::Unfollowed(at);
+                break true;
             };
             (payer, at) = (next_payer, end);
-            slots = &mut self.tallies.ways(collecting)[payer.way()][..];
+            slots = &mut ways[payer.way()][..];
         };
-        self.graph.totals_mut()[INSTRUCTIONS] = before.wrapping_add(instructions & collected_mask);
+        graph.totals_mut()[INSTRUCTIONS] = collected(instructions);
+        if EVENTS == CACHE_COLUMNS {
+            (graph.totals_mut()[READS], graph.totals_mut()[WRITES]) = (reads, writes);
+        }
         self.executed += instructions;
         self.settle(at);
-        pause
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Transfer {
-    tag: u32,
-    sp: u64,
-    payer: Payer,
-}
-
-impl Transfer {
-    /// Returns the next payer, unless the transfer is one for the general path. `next` gives the next tag.
-    #[inline(always)]
-    fn follow<const EVENTS: usize>(
-        self,
-        graph: &mut Graph,
-        traces: &Traces,
-        arc: &mut ArcId,
-        next: impl FnOnce() -> Option<u32>,
-    ) -> Option<Payer> {
-        let Self { tag, sp, payer } = self;
-        let kind = kind_of(tag);
-        if kind == Kind::Return {
-            return graph.try_return::<EVENTS>(sp);
-        }
-        if kind == Kind::Call {
-            return graph.try_call::<EVENTS>(*arc, sp);
-        }
-        match kind {
-            Kind::Examine => return graph.survives(sp).then_some(payer),
-            Kind::TailCall => {}
-            Kind::IndirectCall | Kind::IndirectJump => {
-                let next = next()?;
-                if kind == Kind::IndirectJump && traces.stays_home(tag, next) {
-                    return graph.survives(sp).then_some(payer);
-                }
-                let target = traces.start_of(next)?.place;
-                if !graph.leads_to(*arc, target) {
-                    *arc = other_arc(graph, traces, tag, target)?;
-                }
-            }
-            _ => return None,
-        }
-        if kind == Kind::IndirectCall {
-            graph.try_call::<EVENTS>(*arc, sp)
-        } else {
-            graph.try_tail_call::<EVENTS>(*arc, sp)
+        match is_counted {
+            true => Pause::Unfollowed(at),
+            false if at < stop => Pause::Uncounted(at),
+            false => Pause::Finished { end: at, last_tag },
         }
     }
-}
-
-#[inline(never)]
-fn other_arc(graph: &mut Graph, traces: &Traces, tag: u32, target: callgraph::Place) -> Option<ArcId> {
-    let path = traces.path(exit_of(tag));
-    graph.known_arc(path.place(path.last()), target)
 }

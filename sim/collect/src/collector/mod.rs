@@ -16,6 +16,7 @@ use crate::columns::ColumnSet;
 use crate::data::DataMisses;
 use crate::ledger::{Books, Jumps, Ledger};
 use crate::memory::Memory;
+use crate::routes::Routes;
 use crate::run::Shared;
 use crate::tallies::Tallies;
 use crate::traces::Traces;
@@ -44,6 +45,7 @@ pub struct Collector {
     catalog: Catalog,
     graph: Graph,
     tallies: Tallies,
+    routes: Routes,
     /// By exit, where the inner loop needs more than a slot holds.
     fixed_costs: Option<Vec<FixedCosts>>,
     ledger: Ledger,
@@ -83,6 +85,7 @@ impl Collector {
             catalog,
             graph,
             tallies: Tallies::default(),
+            routes: Routes::default(),
             fixed_costs: counts_more.then(Vec::new),
             ledger: Ledger::new(shared.columns.count()),
             jumps: options.collect_jumps.then(Jumps::default),

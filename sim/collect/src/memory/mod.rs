@@ -3,9 +3,9 @@
 //! [`Memory::access`] takes one access through every model, and defines the result. Plain caches have a faster way
 //! for whole batches, in [`flat`].
 
+mod batch;
 mod flat;
-mod merge;
-mod pages;
+mod lists;
 mod plans;
 
 use crate::charges::{Charge, Charges};
@@ -17,7 +17,7 @@ use cachemodel::{
 };
 use callgraph::{Payer, Place};
 use events::GuestAddr;
-use flat::Flat;
+use flat::{Flat, Models};
 use std::ops::Range;
 
 /// Who loaded a line while collection was on, for `--cacheuse`.
@@ -130,7 +130,7 @@ impl Memory {
         charges: &mut Charges,
     ) -> Result<usize, StreamError> {
         if let (Some(flat), Model::Plain(caches)) = (&mut self.flat, &mut self.model) {
-            let models = (caches, self.tlbs.as_mut(), self.classifiers.as_deref_mut());
+            let models = Models { caches, tlbs: self.tlbs.as_mut(), classifiers: self.classifiers.as_deref_mut() };
             return flat.simulate(models, (traces, columns), units, batch, charges);
         }
         let mut at = batch.start;
@@ -183,9 +183,6 @@ impl Memory {
         if level != Level::First {
             events =
                 misses(columns, side, level) | if wrote_back { columns.write_backs[side as usize] } else { events };
-        }
-        if let Some(flat) = &mut self.flat {
-            flat.note(side, span);
         }
         if let Some(tlbs) = &mut self.tlbs {
             let translation = if side == Side::Fetch { tlbs.fetch(span) } else { tlbs.data(span) };

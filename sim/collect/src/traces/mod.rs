@@ -1,19 +1,21 @@
-//! The traces defined since the last restart, stored compactly, and the meaning of tags.
+//! The traces defined since the last restart, stored compactly.
+
+mod path;
+mod record;
+mod step;
+
+pub use path::Path;
+pub use record::{Kind, Record, exit_of, is_rather, kind_of, word, words_of};
+pub use step::Step;
 
 use crate::catalog::Catalog;
-use crate::columns::{Columns, Side};
+use crate::columns::Columns;
 use callgraph::{Code, Home, Place};
-use events::{Branch, GuestAddr, Layout, MAX_PAYLOAD_WORDS, StringOp, Tag, Trace, Transfer, VectorOp};
+use events::{GuestAddr, Layout, MAX_PAYLOAD_WORDS, StringOp, Tag, Trace, Transfer, VectorOp};
 use rustc_hash::FxHashMap;
 
 /// The most instructions in a trace.
 pub const LONGEST_TRACE: usize = 1 << 10;
-
-// A tag is the exit's index, the words in its payload, and its kind, so that a record can be skipped and dispatched
-// without a look at any table.
-const KIND_BITS: u32 = 3;
-const WORDS_BITS: u32 = 6;
-const MOST_EXITS: usize = 1 << (u32::BITS - KIND_BITS - WORDS_BITS);
 
 /// Why the stream cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,50 +27,6 @@ pub enum StreamError {
     Damaged(&'static str),
     #[error("the engine defined a trace that cannot be counted ({0}). This is a bug in rgrind; try --engine=step")]
     Definition(&'static str),
-}
-
-/// What the inner loop must do after counting a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Plain,
-    Call,
-    Return,
-    Examine,
-    TailCall,
-    IndirectCall,
-    IndirectJump,
-    /// A repeated string or vector instruction, whose cost is in its payload.
-    Variable,
-}
-
-#[inline(always)]
-pub fn kind_of(tag: u32) -> Kind {
-    match tag % (1 << KIND_BITS) {
-        0 => Kind::Plain,
-        1 => Kind::Call,
-        2 => Kind::Return,
-        3 => Kind::Examine,
-        4 => Kind::TailCall,
-        5 => Kind::IndirectCall,
-        6 => Kind::IndirectJump,
-        _ => Kind::Variable,
-    }
-}
-
-#[inline(always)]
-pub fn words_of(tag: u32) -> usize {
-    (tag >> KIND_BITS) as usize % (1 << WORDS_BITS)
-}
-
-#[inline(always)]
-pub fn exit_of(tag: u32) -> usize {
-    (tag >> (KIND_BITS + WORDS_BITS)) as usize
-}
-
-/// The 64-bit word in two units.
-#[inline(always)]
-pub fn word([low, high]: [u32; 2]) -> u64 {
-    u64::from(low) | u64::from(high) << 32
 }
 
 /// How control leaves a trace. "Indirect" is any transfer whose target only the next record tells.
@@ -105,78 +63,6 @@ impl Flow {
     }
 }
 
-/// One instruction.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    /// From the start of its trace.
-    pub offset: i32,
-    pub length: u8,
-    /// Of its accesses; 0 for none.
-    sizes: [u8; 2],
-    flags: u8,
-}
-
-impl Step {
-    /// Shifted left by the access's index.
-    const WRITES: u8 = 1;
-    const ATOMIC: u8 = 4;
-    const CONDITIONAL: u8 = 8;
-    const INDIRECT: u8 = 16;
-    const FOLLOWED: u8 = 32;
-
-    fn new(instruction: &events::Instruction, offset: i32, columns: &Columns) -> Self {
-        let mut step = Self { offset, length: instruction.length.max(1), sizes: [0; 2], flags: 0 };
-        for (index, access) in instruction.accesses.iter().flatten().enumerate() {
-            step.sizes[index] = access.size.max(1);
-            step.flags |= (u8::from(columns.side(access.kind) == Side::Write) * Self::WRITES) << index;
-        }
-        step.flags |= (u8::from(instruction.atomic) * Self::ATOMIC)
-            | (u8::from(instruction.branch == Branch::Conditional) * Self::CONDITIONAL)
-            | (u8::from(instruction.branch == Branch::Indirect) * Self::INDIRECT)
-            | (u8::from(instruction.followed) * Self::FOLLOWED);
-        step
-    }
-
-    /// The side and size of each data access.
-    #[inline]
-    pub fn accesses(self) -> impl Iterator<Item = (Side, u8)> {
-        let side = move |index: usize| if self.flags & Self::WRITES << index == 0 { Side::Read } else { Side::Write };
-        (0..2).take_while(move |&index| self.sizes[index] != 0).map(move |index| (side(index), self.sizes[index]))
-    }
-
-    #[inline]
-    pub fn is_atomic(self) -> bool {
-        self.flags & Self::ATOMIC != 0
-    }
-
-    #[inline]
-    pub fn is_conditional(self) -> bool {
-        self.flags & Self::CONDITIONAL != 0
-    }
-
-    #[inline]
-    pub fn is_indirect(self) -> bool {
-        self.flags & Self::INDIRECT != 0
-    }
-
-    #[inline]
-    pub fn is_followed(self) -> bool {
-        self.flags & Self::FOLLOWED != 0
-    }
-
-    /// Adds all that `times` executions of it count for certain.
-    #[inline]
-    pub fn add_fixed_costs(self, columns: &Columns, row: &mut [u64], times: u64) {
-        row[crate::columns::INSTRUCTIONS] += times;
-        if row.len() > 1 {
-            self.accesses().for_each(|(side, _)| columns.accesses[side as usize].add(row, times));
-            columns.conditional[0].add(row, times * u64::from(self.is_conditional()));
-            columns.indirect[0].add(row, times * u64::from(self.is_indirect()));
-            columns.bus.add(row, times * u64::from(self.is_atomic()));
-        }
-    }
-}
-
 /// Where a trace starts.
 #[derive(Clone, Copy, Debug)]
 pub struct Start {
@@ -203,92 +89,6 @@ pub struct Exit {
 pub enum Variable {
     Repeat(StringOp),
     Vector(VectorOp),
-}
-
-/// The instructions that lead to an exit.
-#[derive(Clone, Copy, Debug)]
-pub struct Path<'a> {
-    pub start: &'a Start,
-    pub exit: &'a Exit,
-    pub steps: &'a [Step],
-    /// The trace's instruction after them.
-    next: Option<&'a Step>,
-}
-
-impl Path<'_> {
-    #[inline]
-    pub fn place(&self, index: usize) -> Place {
-        self.start.place.offset(self.steps[index].offset)
-    }
-
-    #[inline]
-    pub fn address(&self, index: usize) -> GuestAddr {
-        self.start.address + i64::from(self.steps[index].offset) as u64
-    }
-
-    #[inline]
-    pub fn last(&self) -> usize {
-        self.steps.len() - 1
-    }
-
-    /// The target of the exit, if it is direct.
-    #[inline]
-    pub fn target(&self) -> Option<Place> {
-        let is_direct = matches!(self.exit.flow, Flow::Local | Flow::LocalJump | Flow::TailCall | Flow::Call);
-        is_direct.then(|| self.start.place.offset(self.exit.operand))
-    }
-
-    /// Whether an instruction did not go on to the one after it in memory.
-    #[inline]
-    pub fn is_taken(&self, index: usize) -> bool {
-        match self.exit.flow {
-            _ if index < self.last() => self.steps[index].is_followed(),
-            Flow::Prefix => self.steps[index].is_followed(),
-            Flow::Next | Flow::Boundary | Flow::Repeat | Flow::Vector => false,
-            _ => true,
-        }
-    }
-
-    /// Where an instruction led, if it is a direct local jump that was taken.
-    pub fn jump_target(&self, index: usize) -> Option<Place> {
-        let on_path = self.steps.get(index + 1).or(self.next.filter(|_| self.exit.flow == Flow::Prefix));
-        match on_path {
-            Some(next) => self.steps[index].is_followed().then(|| self.start.place.offset(next.offset)),
-            None => self.target().filter(|_| matches!(self.exit.flow, Flow::Local | Flow::LocalJump)),
-        }
-    }
-
-    /// Whether an instruction is a jump, call or return, taken or not.
-    #[inline]
-    pub fn ends_block(&self, index: usize) -> bool {
-        self.steps[index].is_conditional() || self.is_taken(index)
-    }
-
-    pub fn blocks(&self) -> u64 {
-        (0..self.steps.len()).filter(|&index| self.ends_block(index)).count() as u64
-    }
-}
-
-/// A record whose tag is valid and whose payload is all there.
-#[derive(Clone, Copy, Debug)]
-pub struct Record<'a> {
-    pub tag: u32,
-    pub payload: &'a [[u32; 2]],
-    /// The unit after it.
-    pub end: usize,
-}
-
-impl Record<'_> {
-    #[inline]
-    pub fn exit(&self) -> usize {
-        exit_of(self.tag)
-    }
-
-    /// The last `N` words of the payload.
-    #[inline]
-    pub fn last_words<const N: usize>(&self) -> [u64; N] {
-        self.payload.last_chunk().map_or([0; N], |words| words.map(word))
-    }
 }
 
 #[derive(Debug, Default)]
@@ -404,7 +204,7 @@ impl Traces {
 
     fn add_exit(&mut self, trace: u32, retired: u16, words: usize, flow: Flow, operand: i32) -> Tag {
         self.require(words <= MAX_PAYLOAD_WORDS, "a payload is too long");
-        self.require(self.exits.len() < MOST_EXITS, "too many exits");
+        self.require(self.exits.len() < record::MOST_EXITS, "too many exits");
         self.exits.push(Exit { trace, operand, home: UNKNOWN_HOME, retired, words: words as u8, flow });
         Tag(self.tag(self.exits.len() - 1))
     }
@@ -412,7 +212,7 @@ impl Traces {
     #[inline]
     fn tag(&self, index: usize) -> u32 {
         let exit = &self.exits[index];
-        ((index as u32) << WORDS_BITS | u32::from(exit.words)) << KIND_BITS | exit.flow.kind(self.layout) as u32
+        record::tag(index, exit.words, exit.flow.kind(self.layout))
     }
 
     fn require(&mut self, condition: bool, flaw: &'static str) {

@@ -1,0 +1,91 @@
+//! Runs the two first levels over a batch, each on its own, and puts their misses back in program order.
+
+use super::lists::{Lists, Word};
+use super::plans::Plans;
+use crate::charges::{Charge, Charges};
+use crate::columns::{ColumnSet, Side};
+use crate::traces::{exit_of, word};
+use cachemodel::{Address, Probe, Span, StampedCache};
+use events::GuestAddr;
+
+/// Some fetches, by their index in the lists, and some data accesses, by their word.
+#[derive(Debug, Default)]
+pub struct Selection {
+    pub fetches: Vec<u16>,
+    pub accesses: Vec<u16>,
+}
+
+/// The records being simulated.
+#[derive(Clone, Copy)]
+pub struct Batch<'a> {
+    pub plans: &'a Plans,
+    pub lists: &'a Lists,
+    pub words: &'a [Word],
+    pub fetches: usize,
+    pub first_unit: usize,
+}
+
+impl Batch<'_> {
+    /// The access whose address is in a word. Its size is 0 if there is none.
+    #[inline(always)]
+    pub fn span(self, index: usize) -> Span {
+        Span::new(Address(word(self.words[index])), self.lists.sizes[index])
+    }
+
+    /// [`Self::span`] of every word.
+    #[inline(always)]
+    pub fn spans(self) -> impl Iterator<Item = Span> {
+        self.words.iter().zip(&self.lists.sizes).map(|(&address, &size)| Span::new(Address(word(address)), size))
+    }
+
+    #[inline(always)]
+    pub fn find_fetch_misses(self, cache: &mut StampedCache, misses: &mut Vec<u16>) {
+        let (fetched, prober) = (&self.lists.fetched[..self.fetches], cache.prober());
+        misses.clear();
+        let span = |index: usize| Span::new(fetched[index], 1);
+        cache.access_all(fetched, |address| prober.byte(address), span, |index| misses.push(index as u16));
+    }
+
+    /// `probes` is room for one of each word.
+    #[inline(always)]
+    pub fn find_data_misses(self, cache: &mut StampedCache, probes: &mut [Probe], misses: &mut Vec<u16>) {
+        let (probes, prober) = (&mut probes[..self.words.len()], cache.prober());
+        for ((probe, &address), &size) in probes.iter_mut().zip(self.words).zip(&self.lists.sizes[..]) {
+            *probe = prober.span(Span::new(Address(word(address)), size));
+        }
+        misses.clear();
+        cache.access_all(probes, |probe| probe, |index| self.span(index), |index| misses.push(index as u16));
+    }
+
+    /// Charges each access, in order, the events that `serve` gives. That is also told the word of a data address.
+    #[inline(always)]
+    pub fn merge(self, chosen: &Selection, charges: &mut Charges, mut serve: impl FnMut(Side, Span, usize) -> ColumnSet) {
+        let (mut accesses, mut previous) = (&chosen.accesses[..], None);
+        let mut fetches = chosen.fetches.iter().map(|&index| {
+            let origin = self.lists.origins[usize::from(index)];
+            (origin.record(), self.plans.fetch(self.plans.of(self.words[origin.record()][0]), origin.ordinal()))
+        });
+        loop {
+            // The two lines of one instruction are one fetch.
+            let next = fetches.find(|(record, fetch)| previous != Some((*record, fetch.instruction)));
+            let last_word = next.map_or(usize::MAX, |(record, fetch)| record + usize::from(fetch.accesses_before));
+            while let Some((&index, rest)) = accesses.split_first().filter(|it| usize::from(*it.0) <= last_word) {
+                let (index, depth) = (usize::from(index), usize::from(self.lists.depths[usize::from(index)]));
+                let (span, record) = (self.span(index), index - depth);
+                let access = self.plans.access(self.plans.of(self.words[record][0]), depth - 1);
+                let columns = serve(access.side, span, index);
+                charges.push(self.charge(record, access.instruction, columns, Some(GuestAddr(span.address.0))));
+                accesses = rest;
+            }
+            let Some((record, fetch)) = next else { return };
+            previous = Some((record, fetch.instruction));
+            charges.push(self.charge(record, fetch.instruction, serve(Side::Fetch, fetch.span(), record), None));
+        }
+    }
+
+    #[inline(always)]
+    fn charge(self, record: usize, instruction: u16, columns: ColumnSet, data: Option<GuestAddr>) -> Charge {
+        let (unit, exit) = ((self.first_unit + 2 * record) as u32, exit_of(self.words[record][0]) as u32);
+        Charge { unit, exit, instruction, columns, data }
+    }
+}
