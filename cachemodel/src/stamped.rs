@@ -121,17 +121,26 @@ impl StampedCache {
     fn hit_by_hints<T: Copy>(&mut self, items: &[T], probe: impl Fn(T) -> Probe) -> usize {
         let (lines, hints, start) = (&*self.lines, &*self.hints, self.clock);
         let (used, mut now) = (&mut self.used[..lines.len()], start);
-        let mut hits = |item: &T| {
-            let probe = probe(*item);
-            let way = usize::from(hints[probe.hint()]);
-            lines.get(way) == Some(&probe) && {
-                used[way] = now;
-                now += 1;
-                true
-            }
-        };
         let (groups, rest) = items.as_chunks::<4>();
-        _ = groups.iter().all(|group| group.iter().all(&mut hits)) && rest.iter().all(&mut hits);
+        'hits: {
+            macro_rules! hit_or_stop {
+                ($items:expr) => {
+                    for &item in $items {
+                        let probe = probe(item);
+                        let way = usize::from(hints[probe.hint()]);
+                        if lines.get(way) != Some(&probe) {
+                            break 'hits;
+                        }
+                        used[way] = now;
+                        now += 1;
+                    }
+                };
+            }
+            for group in groups {
+                hit_or_stop!(group);
+            }
+            hit_or_stop!(rest);
+        }
         self.clock = now;
         (now - start) as usize
     }
@@ -164,9 +173,12 @@ impl StampedCache {
 /// The way that holds `line` and true, or the least recently used way and false.
 #[inline(always)]
 fn find_or_oldest(lines: &[Probe], used: &[u64], line: Probe) -> (usize, bool) {
-    if let Some(way) = lines.iter().position(|&held| held == line) {
-        return (way, true);
+    let mut oldest = (0, u64::MAX);
+    for way in 0..lines.len() {
+        if lines[way] == line {
+            return (way, true);
+        }
+        oldest = select_unpredictable(used[way] < oldest.1, (way, used[way]), oldest);
     }
-    let older = |old: (usize, u64), new: (usize, u64)| select_unpredictable(new.1 < old.1, new, old);
-    (used.iter().copied().enumerate().skip(1).fold((0, used[0]), older).0, false)
+    (oldest.0, false)
 }

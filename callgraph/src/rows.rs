@@ -38,10 +38,10 @@ impl Rows {
         &mut self.cells[index * self.width..][..self.width]
     }
 
-    /// One row, where the width is known to be `width`.
-    #[inline(always)]
-    pub(crate) fn known_row(&mut self, index: usize, width: usize) -> &mut [u64] {
-        &mut self.cells[index * width..index * width + width]
+    /// All rows, one after another.
+    #[inline]
+    pub(crate) fn cells_mut(&mut self) -> &mut [u64] {
+        &mut self.cells
     }
 
     /// Removes all rows.

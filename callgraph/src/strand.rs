@@ -1,7 +1,7 @@
 //! The shadow of one machine stack: a thread's own, or a coroutine's.
 
 use crate::profile::Costs;
-use crate::{ArcId, Payer, Place, Trigger};
+use crate::{ArcId, FunctionId, Payer, Place, Trigger};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -15,6 +15,7 @@ pub(crate) struct Frame {
     pub sp: u64,
     pub arc: ArcId,
     pub payer: Payer,
+    pub function: FunctionId,
     /// The whole stack, if those are recorded.
     pub node: u32,
     /// 0 if closing takes only one addition; otherwise how many calls the frame stands for.
@@ -32,6 +33,11 @@ impl Frame {
     #[inline]
     pub fn is_call(&self) -> bool {
         self.arc < Self::ADRIFT
+    }
+
+    /// The function that it is an activation of.
+    pub fn activation(&self) -> Option<FunctionId> {
+        (self.arc != Self::ADRIFT).then_some(self.function)
     }
 
     #[inline]

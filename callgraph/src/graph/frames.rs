@@ -44,7 +44,7 @@ impl Graph {
         self.arcs.add_cost(id, &self.totals, MINUS_ONE.wrapping_mul(calls.into()));
         let weight = if calls > 1 || self.arcs.details[id.index()].has_triggers { calls } else { 0 };
         let node = self.node_above_top(id);
-        self.push(Frame { sp, arc: id, payer: self.arcs.hot[id.index()].callee, node, weight });
+        self.push(Frame { sp, arc: id, payer: self.arcs.hot[id.index()].callee, function, node, weight });
         (first, id)
     }
 
@@ -83,7 +83,7 @@ impl Graph {
         self.thread.strand.inside += u64::from(confines(code, function));
         let stacks = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut());
         let node = stacks.map_or(NO_NODE, |stacks| stacks.child(NO_NODE, payer));
-        self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::ROOT, payer, node, weight: 1 });
+        self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::ROOT, payer, function, node, weight: 1 });
     }
 
     pub(super) fn push_adrift(&mut self) {
@@ -98,8 +98,7 @@ impl Graph {
     }
 
     /// The whole stack after a call along `arc`.
-    #[inline]
-    pub(super) fn node_above_top(&mut self, arc: ArcId) -> u32 {
+    fn node_above_top(&mut self, arc: ArcId) -> u32 {
         let Some(stacks) = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut()) else { return NO_NODE };
         let below = self.thread.strand.frames.last().map_or(NO_NODE, |top| top.node);
         if self.arcs.details[arc.index()].hidden {
@@ -120,7 +119,7 @@ impl Graph {
 
     pub(super) fn close_top(&mut self, code: &impl Code) -> Option<Frame> {
         let frame = self.thread.strand.frames.pop()?;
-        let Some(function) = self.function_in(&frame) else { return Some(frame) };
+        let Some(function) = frame.activation() else { return Some(frame) };
         *self.activations(function) -= frame.calls();
         if frame.is_call() {
             self.arcs.add_cost(frame.arc, &self.totals, frame.calls());
@@ -137,15 +136,6 @@ impl Graph {
         let ended = self.thread.strand.levels.pop();
         self.thread.toggled = ended.and_then(|level| level.interrupted_toggle).unwrap_or(self.thread.toggled);
         self.load_totals();
-    }
-
-    /// The function that a frame is an activation of.
-    pub(super) fn function_in(&self, frame: &Frame) -> Option<FunctionId> {
-        match frame.arc {
-            Frame::ADRIFT => None,
-            Frame::ROOT => Some(self.contexts.get(frame.payer).function),
-            arc => Some(self.arcs.hot[arc.index()].function),
-        }
     }
 
     pub(super) fn activations(&mut self, function: FunctionId) -> &mut u64 {

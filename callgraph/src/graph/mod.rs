@@ -1,16 +1,16 @@
 //! The open calls of a process, and the cost of all its calls.
 
-mod fast;
 mod frames;
 mod harvest;
 mod landing;
+mod lane;
 mod threads;
 
 #[cfg(test)]
 mod tests;
 
-pub use fast::Leading;
 pub use landing::{Hop, Landing, Leap};
+pub use lane::{Lane, Leading};
 
 use crate::arcs::Arcs;
 use crate::context::Contexts;

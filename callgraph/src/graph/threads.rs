@@ -120,7 +120,7 @@ impl Graph {
 
     fn count_activations(&mut self, strand: &Strand, change: fn(u64, u64) -> u64) {
         for frame in &strand.frames {
-            if let Some(function) = self.function_in(frame) {
+            if let Some(function) = frame.activation() {
                 let activations = self.activations(function);
                 *activations = change(*activations, frame.calls());
             }

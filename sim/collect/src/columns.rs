@@ -29,24 +29,22 @@ impl ColumnSet {
         (u64::BITS - self.0.leading_zeros()) as usize
     }
 
-    /// Adds one to each of these columns, in two rows.
+    /// The index of each column.
     #[inline(always)]
-    pub fn count_in_both(self, rows: [&mut [u64]; 2]) {
-        let ([first, second], mut rest) = (rows, self.0);
-        while rest != 0 {
-            first[rest.trailing_zeros() as usize] += 1;
-            second[rest.trailing_zeros() as usize] += 1;
+    pub fn indices(self) -> impl Iterator<Item = usize> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let index = std::num::NonZeroU64::new(rest)?.trailing_zeros();
             rest &= rest - 1;
-        }
+            Some(index as usize)
+        })
     }
 
     /// Adds `amount` to each of these columns of a row.
     #[inline]
     pub fn add(self, row: &mut [u64], amount: u64) {
-        let mut rest = self.0;
-        while rest != 0 {
-            row[rest.trailing_zeros() as usize] += amount;
-            rest &= rest - 1;
+        for index in self.indices() {
+            row[index] += amount;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Costs by payer and place: those that do not follow from exit counts, and all that outlive their traces.
 
-use crate::traces::{Path, Traces};
+use crate::traces::Path;
 use callgraph::{Builder, Payer, Place, Rows, Symbols};
 use rustc_hash::FxHashMap;
 
@@ -24,20 +24,8 @@ impl Books for Vec<u64> {
     }
 }
 
-/// How many instructions' rows are found without hashing.
-const SHORTCUTS: usize = 1 << 14;
-
-/// The row of one instruction on the path to an exit.
-#[derive(Clone, Copy, Debug)]
-struct Shortcut {
-    key: (Payer, u32, u16),
-    row: u32,
-}
-
 #[derive(Debug)]
 pub struct Ledger {
-    /// Empty until needed.
-    shortcuts: Vec<Shortcut>,
     indices: FxHashMap<(Payer, Place), u32>,
     rows: Rows,
     events: usize,
@@ -53,7 +41,7 @@ impl Books for Ledger {
 
 impl Ledger {
     pub fn new(events: usize) -> Self {
-        Self { shortcuts: Vec::new(), indices: FxHashMap::default(), rows: Rows::new(events), events }
+        Self { indices: FxHashMap::default(), rows: Rows::new(events), events }
     }
 
     #[inline]
@@ -63,31 +51,6 @@ impl Ledger {
             self.rows.push();
             next
         })
-    }
-
-    /// The counts of an instruction on the path to an exit.
-    #[inline(always)]
-    pub fn cost_on_path(&mut self, payer: Payer, exit: u32, instruction: u16, traces: &Traces) -> &mut [u64] {
-        let (key, index) = ((payer, exit, instruction), (exit as usize * 37 + usize::from(instruction)) % SHORTCUTS);
-        let row = match self.shortcuts.get(index) {
-            Some(shortcut) if shortcut.key == key => shortcut.row,
-            _ => self.add_shortcut(index, key, traces),
-        };
-        self.rows.row_mut(row as usize)
-    }
-
-    #[inline(never)]
-    fn add_shortcut(&mut self, index: usize, key: (Payer, u32, u16), traces: &Traces) -> u32 {
-        let (payer, exit, instruction) = key;
-        let row = self.row(payer, traces.path(exit as usize).place(instruction.into()));
-        self.shortcuts.resize(SHORTCUTS, Shortcut { key: (Payer::VACANT, 0, 0), row: 0 });
-        self.shortcuts[index] = Shortcut { key, row };
-        row
-    }
-
-    /// Exits are about to be numbered anew.
-    pub fn forget_traces(&mut self) {
-        self.shortcuts.clear();
     }
 
     /// Takes the entries of the chosen payers.

@@ -15,6 +15,7 @@ mod catalog;
 mod charges;
 mod collector;
 mod columns;
+mod counters;
 mod data;
 mod ledger;
 mod memory;

@@ -28,28 +28,26 @@ pub struct Routes {
 }
 
 impl Routes {
-    /// The arc that a passage opens, or [`ArcId::NONE`] for a jump within its home. `None` is for the general path.
+    /// The arc that a passage opens, or [`ArcId::NONE`] for a jump within its home.
     #[inline(always)]
-    pub fn find(&mut self, passage: Passage, graph: &mut Graph, traces: &Traces) -> Option<ArcId> {
-        match self.entries.get(passage.index()) {
-            Some(&(known, arc)) if known == passage => Some(arc),
-            _ => self.add(passage.tag, passage.next, graph, traces),
-        }
+    pub fn find(&self, passage: Passage) -> Option<ArcId> {
+        self.entries.get(passage.index()).filter(|(known, _)| *known == passage).map(|&(_, arc)| arc)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn add(&mut self, tag: u32, next: u32, graph: &mut Graph, traces: &Traces) -> Option<ArcId> {
-        let arc = if kind_of(tag) == Kind::IndirectJump && traces.stays_home(tag, next) {
-            ArcId::NONE
-        } else {
-            let path = traces.path(exit_of(tag));
-            graph.known_arc(path.place(path.last()), traces.start_of(next)?.place)?
+    /// Notes where a record with a valid tag leads, if it is an indirect transfer that the graph has seen before.
+    pub fn learn(&mut self, tag: u32, next: u32, graph: &mut Graph, traces: &Traces) {
+        let arc = match (kind_of(tag), traces.path(exit_of(tag))) {
+            (Kind::IndirectJump, _) if traces.stays_home(tag, next) => Some(ArcId::NONE),
+            (Kind::IndirectJump | Kind::IndirectCall, path) => {
+                traces.start_of(next).and_then(|target| graph.known_arc(path.place(path.last()), target.place))
+            }
+            _ => None,
         };
-        let passage = Passage { payer: graph.payer(), tag, next };
-        self.entries.resize(ENTRIES, (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE));
-        self.entries[passage.index()] = (passage, arc);
-        Some(arc)
+        if let Some(arc) = arc {
+            let passage = Passage { payer: graph.payer(), tag, next };
+            self.entries.resize(ENTRIES, (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE));
+            self.entries[passage.index()] = (passage, arc);
+        }
     }
 
     pub fn clear(&mut self) {

@@ -4,11 +4,12 @@
 //! is compiled once for each [`Mode`].
 
 use super::Collector;
+use super::account::Account;
 use crate::columns::{CACHE_COLUMNS, Columns, INSTRUCTIONS, READS, WRITES};
-use crate::routes::Passage;
+use crate::routes::{Passage, Routes};
 use crate::run::Shared;
 use crate::traces::{Kind, Path, exit_of, is_rather, kind_of, word, words_of};
-use callgraph::{ArcId, Leading};
+use callgraph::{ArcId, Lane, Leading, Payer};
 use std::hint::cold_path;
 
 /// The units of a transfer's record, if it has no addresses.
@@ -67,8 +68,6 @@ impl FixedCosts {
 /// Where and why the loop paused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pause {
-    /// At its stop, after a record with this tag.
-    Finished { end: usize, last_tag: u32 },
     /// Before a record.
     Uncounted(usize),
     /// In a record that has been counted, but whose transfer is still to be followed.
@@ -76,120 +75,127 @@ pub enum Pause {
 }
 
 impl Collector {
-    /// Consumes records from unit `at` until one begins at `stop` or later. Those that begin before `known` may be
-    /// looked at.
-    pub(super) fn run_hot(&mut self, units: &[u32], at: usize, stop: usize, known: usize) -> Pause {
-        match self.mode {
-            Mode::Instructions => self.run::<1>(units, at, stop, known),
-            Mode::Caches => self.run::<CACHE_COLUMNS>(units, at, stop, known),
-            Mode::General => self.run::<0>(units, at, stop, known),
+    /// Consumes records from unit `at`, but never the last that begins in `units`.
+    pub(super) fn run_hot(&mut self, units: &[u32], at: usize) -> Pause {
+        match (self.mode, self.graph.is_collecting()) {
+            (Mode::Instructions, true) => self.run::<1, true>(units, at),
+            (Mode::Instructions, false) => self.run::<1, false>(units, at),
+            (Mode::Caches, true) => self.run::<CACHE_COLUMNS, true>(units, at),
+            (Mode::Caches, false) => self.run::<CACHE_COLUMNS, false>(units, at),
+            (Mode::General, true) => self.run::<0, true>(units, at),
+            (Mode::General, false) => self.run::<0, false>(units, at),
         }
     }
 
     #[inline(never)]
-    fn run<const EVENTS: usize>(&mut self, units: &[u32], mut at: usize, stop: usize, known: usize) -> Pause {
-        let Self { graph, tallies, routes, traces, .. } = self;
-        let header = if EVENTS == CACHE_COLUMNS { 2 } else { traces.layout().header_units() };
-        let words_after_sp = if EVENTS == 0 && traces.layout().arguments { 4 } else { 0 };
-        // One test of length then serves for a short record and the tag after it.
-        let starts = &units[..units.len().min(stop + SHORT_RECORD)];
-        let collecting = graph.is_collecting();
-        let [before, mut reads, mut writes] = [INSTRUCTIONS, READS, WRITES].map(|column| graph.totals_mut()[column]);
-        let (mut instructions, mut last_tag, mut next_charge) = (0, 0, self.charges.next_unit());
-        let collected = |instructions: u64| before.wrapping_add(instructions & u64::from(collecting).wrapping_neg());
-        let (mut payer, ways) = (graph.payer(), tallies.ways(collecting));
-        let mut slots = &mut ways[payer.way()][..];
-        let is_counted = loop {
-            let Some(&[tag, short @ ..]) = starts.get(at..at + SHORT_RECORD + 1).and_then(<[u32]>::as_array::<4>) else {
-                break false;
-            };
-            let Some(slot) = slots.get_mut(exit_of(tag)).filter(|slot| slot.payer == payer) else {
-                cold_path();
-                break false;
-            };
-            // Constant lengths let the host run ahead of the tags that it has loaded.
-            let end = if EVENTS == 1 { at + SHORT_RECORD } else { at + header + 2 * words_of(tag) };
-            if EVENTS != 1 && end > units.len() {
-                cold_path();
-                break false;
-            }
-            last_tag = tag;
-            slot.count = slot.count.wrapping_add(1);
-            instructions += u64::from(slot.retired);
-            if EVENTS == CACHE_COLUMNS {
-                (reads, writes) = (reads + u64::from(slot.reads), writes + u64::from(slot.writes));
-            } else if EVENTS == 0 {
-                let totals = graph.totals_mut();
-                totals[READS] += u64::from(slot.reads);
-                totals[WRITES] += u64::from(slot.writes);
-                if let Some(&fixed) = self.fixed_costs.as_ref().and_then(|it| it.get(exit_of(tag))) {
-                    self.deadlines.pass_blocks(fixed.blocks.into());
-                    if collecting {
-                        fixed.add_to(totals, &self.shared.columns);
+    fn run<const EVENTS: usize, const COLLECTING: bool>(&mut self, units: &[u32], at: usize) -> Pause {
+        let layout = self.traces.layout();
+        let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
+        let sp_from_end = if EVENTS == 0 && layout.arguments { 10 } else { 2 };
+        let [before, mut reads, mut writes] = [INSTRUCTIONS, READS, WRITES].map(|it| self.graph.totals_mut()[it]);
+        let (mut rest, mut instructions, mut payer) = (&units[at..], before, self.graph.payer());
+        let (ways, mut next_charge) = (self.tallies.ways(COLLECTING), self.charges.next_unit());
+        let books = (&mut self.charges, &mut self.counters, &mut self.data);
+        let mut account = Account::new(books, &self.catalog.space, &self.graph);
+        let is_counted = self.graph.in_lane::<EVENTS, _>(
+            #[inline(always)]
+            |lane| {
+                let mut slots = &mut ways[payer.way()][..];
+                loop {
+                    let Some(&tag) = rest.first() else { return false };
+                    // A constant length lets the host run ahead of the tags that it has loaded.
+                    let length = if EVENTS == 1 { SHORT_RECORD } else { header + 2 * words_of(tag) };
+                    let (Some(&next), Some(slot)) = (rest.get(length), slots.get_mut(exit_of(tag))) else {
+                        cold_path();
+                        return false;
+                    };
+                    if slot.payer != payer {
+                        cold_path();
+                        return false;
                     }
-                }
-            }
-            if kind_of(tag) == Kind::Plain {
-                at = if EVENTS == 1 { at + 1 } else { end };
-                continue;
-            }
-            // Charges can wait until the payer is about to change.
-            if EVENTS != 1 && next_charge < end {
-                let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
-                let mut books = super::records::Account { graph, ledger, data, space };
-                next_charge = books.settle(&mut self.charges, end, traces);
-            }
-            let sp = match EVENTS {
-                1 => word([short[0], short[1]]),
-                _ => match units[..end].get(end.wrapping_sub(2 + 2 * words_after_sp)..).and_then(<[u32]>::first_chunk) {
-                    Some(&sp) => word(sp),
-                    None => break true,
-                },
-            };
-            let leading: Leading = [collected(instructions), reads, writes];
-            if EVENTS == 0 {
-                graph.totals_mut()[INSTRUCTIONS] = leading[0];
-            }
-            let next_payer = if is_rather(tag, Kind::Call, Kind::TailCall) {
-                if is_rather(tag, Kind::Call, Kind::Return) {
-                    graph.try_call::<EVENTS>(slot.arc, sp, leading)
-                } else if is_rather(tag, Kind::Return, Kind::Examine) {
-                    graph.try_return::<EVENTS>(sp, leading)
-                } else {
-                    graph.survives(sp).then_some(payer)
-                }
-            } else if is_rather(tag, Kind::TailCall, Kind::IndirectCall) {
-                graph.try_tail_call::<EVENTS>(slot.arc, sp, leading)
-            } else if end < known {
-                let next = if EVENTS == 1 { short[2] } else { units[end] };
-                match routes.find(Passage { payer, tag, next }, graph, traces) {
-                    None => None,
-                    Some(arc) if is_rather(tag, Kind::IndirectCall, Kind::IndirectJump) => {
-                        graph.try_call::<EVENTS>(arc, sp, leading)
+                    slot.count = slot.count.wrapping_add(1);
+                    instructions = instructions.wrapping_add(slot.retired.into());
+                    if EVENTS != 1 && COLLECTING {
+                        (reads, writes) = (reads + u64::from(slot.reads), writes + u64::from(slot.writes));
                     }
-                    Some(ArcId::NONE) => graph.survives(sp).then_some(payer),
-                    Some(arc) => graph.try_tail_call::<EVENTS>(arc, sp, leading),
+                    if let Some(fixed) = self.fixed_costs.as_ref().filter(|_| EVENTS == 0).and_then(|it| it.get(exit_of(tag))) {
+                        self.deadlines.pass_blocks(fixed.blocks.into());
+                        if COLLECTING {
+                            fixed.add_to(lane.totals, &self.shared.columns);
+                        }
+                    }
+                    if EVENTS == 0 && layout.addresses && COLLECTING {
+                        (lane.totals[READS], lane.totals[WRITES]) = (reads, writes);
+                    }
+                    if kind_of(tag) == Kind::Plain {
+                        rest = &rest[if EVENTS == 1 { 1 } else { length }..];
+                        continue;
+                    }
+                    // Charges can wait until the payer is about to change.
+                    let end = units.len() - rest.len() + length;
+                    if EVENTS != 1 && next_charge < end {
+                        next_charge = account.settle(end, payer, lane.totals);
+                    }
+                    let Some(&sp) = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
+                        return true;
+                    };
+                    let leading = [if COLLECTING { instructions } else { before }, reads, writes];
+                    if EVENTS == 0 {
+                        lane.totals[INSTRUCTIONS] = leading[0];
+                    }
+                    let passage = Passage { payer, tag, next };
+                    let Some(next_payer) = follow(lane, &self.routes, passage, slot.arc, word(sp), leading) else {
+                        cold_path();
+                        return true;
+                    };
+                    // A branch, so that the next record's store need not wait for this one's loads.
+                    if next_payer.way() != payer.way() {
+                        cold_path();
+                        slots = &mut ways[next_payer.way()][..];
+                    }
+                    (payer, rest) = (next_payer, &rest[length..]);
                 }
-            } else {
-                None
-            };
-            let Some(next_payer) = next_payer else {
-                cold_path();
-                break true;
-            };
-            (payer, at) = (next_payer, end);
-            slots = &mut ways[payer.way()][..];
-        };
-        graph.totals_mut()[INSTRUCTIONS] = collected(instructions);
-        if EVENTS == CACHE_COLUMNS {
-            (graph.totals_mut()[READS], graph.totals_mut()[WRITES]) = (reads, writes);
+            },
+        );
+        let (totals, at) = (self.graph.totals_mut(), units.len() - rest.len());
+        if COLLECTING {
+            totals[INSTRUCTIONS] = instructions;
+            if layout.addresses {
+                (totals[READS], totals[WRITES]) = (reads, writes);
+            }
         }
-        self.executed += instructions;
+        self.executed += instructions.wrapping_sub(before);
         self.settle(at);
-        match is_counted {
-            true => Pause::Unfollowed(at),
-            false if at < stop => Pause::Uncounted(at),
-            false => Pause::Finished { end: at, last_tag },
-        }
+        if is_counted { Pause::Unfollowed(at) } else { Pause::Uncounted(at) }
     }
+}
+
+/// Returns the next payer, unless the transfer is one for the general path. `direct` is the arc in its slot.
+#[inline(always)]
+fn follow<const EVENTS: usize>(
+    lane: &mut Lane<'_, EVENTS>,
+    routes: &Routes,
+    passage: Passage,
+    direct: ArcId,
+    sp: u64,
+    leading: Leading,
+) -> Option<Payer> {
+    let Passage { payer, tag, .. } = passage;
+    let (arc, end) = if is_rather(tag, Kind::Call, Kind::TailCall) {
+        if is_rather(tag, Kind::Call, Kind::Return) {
+            (direct, lane.end_of_call(sp, false)?)
+        } else if is_rather(tag, Kind::Return, Kind::Examine) {
+            return lane.close(sp, leading);
+        } else {
+            return lane.survives(sp).then_some(payer);
+        }
+    } else if is_rather(tag, Kind::TailCall, Kind::IndirectCall) {
+        (direct, lane.end_of_call(sp, true)?)
+    } else {
+        match routes.find(passage)? {
+            ArcId::NONE => return lane.survives(sp).then_some(payer),
+            arc => (arc, lane.end_of_call(sp, is_rather(tag, Kind::IndirectJump, Kind::IndirectCall))?),
+        }
+    };
+    lane.open(arc, end, leading)
 }

@@ -1,5 +1,6 @@
 //! The state of one process, and the events that change it from outside the stream.
 
+mod account;
 mod hot;
 mod parts;
 mod records;
@@ -13,6 +14,7 @@ use crate::branches::Branches;
 use crate::catalog::Catalog;
 use crate::charges::Charges;
 use crate::columns::ColumnSet;
+use crate::counters::Counters;
 use crate::data::DataMisses;
 use crate::ledger::{Books, Jumps, Ledger};
 use crate::memory::Memory;
@@ -48,6 +50,7 @@ pub struct Collector {
     routes: Routes,
     /// By exit, where the inner loop needs more than a slot holds.
     fixed_costs: Option<Vec<FixedCosts>>,
+    counters: Counters,
     ledger: Ledger,
     jumps: Option<Jumps>,
     charges: Charges,
@@ -87,6 +90,7 @@ impl Collector {
             tallies: Tallies::default(),
             routes: Routes::default(),
             fixed_costs: counts_more.then(Vec::new),
+            counters: Counters::default(),
             ledger: Ledger::new(shared.columns.count()),
             jumps: options.collect_jumps.then(Jumps::default),
             charges: Charges::default(),
@@ -169,7 +173,6 @@ impl Collector {
 
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
-        self.ledger.forget_traces();
         (self.traces, self.tallies) = (Traces::new(layout), Tallies::default());
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);

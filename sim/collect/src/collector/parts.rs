@@ -64,6 +64,7 @@ impl Collector {
     /// Takes the collected tallies of one partition, or of all.
     fn take_tallies(&mut self, only: Option<Partition>) -> Vec<Tally> {
         self.routes.clear();
+        self.counters.book(&self.traces, &mut self.ledger);
         let mut tallies = self.tallies.drain(|payer| is_in(&self.graph, payer, only));
         for Tally { key, count } in &tallies {
             let blocks = count * self.traces.path(key.exit as usize).blocks();

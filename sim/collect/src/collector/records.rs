@@ -3,16 +3,13 @@
 use super::Collector;
 use super::hot::{FixedCosts, Pause};
 use crate::Options;
-use crate::charges::Charges;
-use crate::columns::{ColumnSet, INSTRUCTIONS, READS, WRITES};
-use crate::data::DataMisses;
-use crate::ledger::{Books, Ledger};
+use crate::columns::{INSTRUCTIONS, READS, WRITES};
+use crate::ledger::Books;
 use crate::tallies::Key;
-use crate::traces::{Flow, Kind, Record, Traces, Variable, exit_of, kind_of};
+use crate::traces::{Flow, Kind, Record, Variable, kind_of};
 use cachemodel::UseLevel;
-use callgraph::{Graph, Place};
+use callgraph::Place;
 use events::{Failure, GuestAddr};
-use loader::AddressSpace;
 
 /// The models run over at most this many units before the call graph catches up.
 const BATCH_UNITS: usize = 8192;
@@ -34,44 +31,6 @@ impl Deadlines {
     #[inline(always)]
     pub fn pass_blocks(&mut self, blocks: u64) {
         self.blocks_to_dump = self.blocks_to_dump.saturating_sub(blocks);
-    }
-}
-
-/// Where charges go.
-pub struct Account<'a> {
-    pub graph: &'a mut Graph,
-    pub ledger: &'a mut Ledger,
-    pub data: Option<&'a mut DataMisses>,
-    pub space: &'a AddressSpace,
-}
-
-impl Account<'_> {
-    /// Has the current payer pay the charges of the records before unit `end`. Returns the unit of the next.
-    #[inline(never)]
-    pub fn settle(&mut self, charges: &mut Charges, end: usize, traces: &Traces) -> usize {
-        let (payer, collecting) = (self.graph.payer(), self.graph.is_collecting());
-        for charge in charges.take_before(end).filter(|_| collecting) {
-            let row = self.ledger.cost_on_path(payer, charge.exit, charge.instruction, traces);
-            charge.columns.count_in_both([row, self.graph.totals_mut()]);
-            self.note_data(charge.columns, charge.data);
-        }
-        charges.next_unit()
-    }
-
-    #[inline(always)]
-    fn note_data(&mut self, columns: ColumnSet, touched: Option<GuestAddr>) {
-        if let (Some(data), Some(address)) = (&mut self.data, touched) {
-            data.charge(address, columns, self.graph.partition(), self.space);
-        }
-    }
-
-    /// Charges the running instruction for one of each of some events, if collection is on.
-    #[inline]
-    pub fn pay(&mut self, place: Place, columns: ColumnSet, touched: Option<GuestAddr>) {
-        if self.graph.is_collecting() {
-            columns.count_in_both([self.ledger.cost_at(self.graph.payer(), place), self.graph.totals_mut()]);
-            self.note_data(columns, touched);
-        }
     }
 }
 
@@ -109,7 +68,7 @@ impl Collector {
         while at < stop {
             self.arrive_at_record(units, at)?;
             let (end, undecided) = self.simulate(units, at, stop)?;
-            at = self.attribute(units, at, end.clamp(at + 1, stop), stop)?;
+            at = self.attribute(units, at, end.clamp(at + 1, stop))?;
             self.thread.undecided_branch = undecided;
         }
         Ok(at)
@@ -140,31 +99,30 @@ impl Collector {
     }
 
     /// Takes the records from unit `at` to `stop` through the call graph. Returns the unit after them.
-    fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize, known: usize) -> Result<usize, Failure> {
-        let mut last_tag = 0;
-        while at < stop {
+    fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize) -> Result<usize, Failure> {
+        loop {
             self.arrive_at_record(units, at)?;
             // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.
             let room = usize::try_from(self.room() / self.traces.longest()).unwrap_or(usize::MAX);
-            let pause = match self.thread.watches_returns() || room == 0 {
+            let pause = match self.thread.watches_returns() || room.min(stop - at) <= 1 {
                 true => Pause::Uncounted(at),
-                false => self.run_hot(units, at, stop.min(at.saturating_add(room)), known),
+                false => self.run_hot(&units[..stop.min(at.saturating_add(room))], at),
             };
-            (at, last_tag) = match pause {
-                Pause::Finished { end, last_tag } => (end, last_tag),
-                Pause::Uncounted(start) | Pause::Unfollowed(start) => {
-                    let record = self.traces.record(units, start)?;
-                    if pause == Pause::Uncounted(start) {
-                        self.count(record)?;
-                    }
-                    self.follow(record)?;
-                    (record.end, record.tag)
-                }
-            };
+            let (Pause::Uncounted(start) | Pause::Unfollowed(start)) = pause;
+            let record = self.traces.record(units, start)?;
+            match (pause, units[..stop].get(record.end)) {
+                (Pause::Uncounted(_), _) => self.count(record)?,
+                (_, Some(&next)) => self.routes.learn(record.tag, next, &mut self.graph, &self.traces),
+                _ => {}
+            }
+            self.follow(record)?;
+            at = record.end;
+            if at >= stop {
+                self.book_evictions();
+                self.thread.reach(&self.traces.path(record.exit()));
+                return Ok(at);
+            }
         }
-        self.book_evictions();
-        self.thread.reach(&self.traces.path(exit_of(last_tag)));
-        Ok(at)
     }
 
     /// How many instructions can run before something is due.
@@ -191,24 +149,6 @@ impl Collector {
 
     pub(super) fn key(&self, exit: usize) -> Key {
         Key { payer: self.graph.payer(), exit: exit as u32, collected: self.graph.is_collecting() }
-    }
-
-    pub(super) fn account(&mut self) -> Account<'_> {
-        Account {
-            graph: &mut self.graph,
-            ledger: &mut self.ledger,
-            data: self.data.as_mut(),
-            space: &self.catalog.space,
-        }
-    }
-
-    /// Pays the charges of the records before unit `end`.
-    #[inline]
-    pub(super) fn settle(&mut self, end: usize) {
-        if self.charges.next_unit() < end {
-            let (ledger, data, space) = (&mut self.ledger, self.data.as_mut(), &self.catalog.space);
-            Account { graph: &mut self.graph, ledger, data, space }.settle(&mut self.charges, end, &self.traces);
-        }
     }
 
     /// Counts a record, and readies its slot for the inner loop.
@@ -256,7 +196,7 @@ impl Collector {
                 self.jumps.iter_mut().for_each(|jumps| jumps.add_step(payer, &path, index, 1));
             }
             for charge in charges.iter().filter(|charge| usize::from(charge.instruction) == index) {
-                self.account().pay(place, charge.columns, charge.data);
+                self.pay(place, charge.columns, charge.data);
             }
             self.executed += 1;
             self.parts.add_blocks(self.graph.partition(), blocks);

@@ -129,7 +129,7 @@ impl Collector {
         let Some(memory) = &mut self.memory else { return true };
         let events = memory.access(&self.shared.columns, side, address, size);
         if !events.is_empty() {
-            self.account().pay(it.place, events, (side != Side::Fetch).then_some(address));
+            self.pay(it.place, events, (side != Side::Fetch).then_some(address));
         }
         events.is_empty()
     }

@@ -61,13 +61,15 @@ impl Batch<'_> {
     #[inline(always)]
     pub fn merge(self, chosen: &Selection, charges: &mut Charges, mut serve: impl FnMut(Side, Span, usize) -> ColumnSet) {
         let (mut accesses, mut previous) = (&chosen.accesses[..], None);
-        let mut fetches = chosen.fetches.iter().map(|&index| {
-            let origin = self.lists.origins[usize::from(index)];
-            (origin.record(), self.plans.fetch(self.plans.of(self.words[origin.record()][0]), origin.ordinal()))
-        });
+        let mut fetches = chosen.fetches.iter();
         loop {
-            // The two lines of one instruction are one fetch.
-            let next = fetches.find(|(record, fetch)| previous != Some((*record, fetch.instruction)));
+            let next = fetches.next().map(
+                #[inline(always)]
+                |&index| {
+                    let origin = self.lists.origins[usize::from(index)];
+                    (origin.record(), self.plans.fetch(self.plans.of(self.words[origin.record()][0]), origin.ordinal()))
+                },
+            );
             let last_word = next.map_or(usize::MAX, |(record, fetch)| record + usize::from(fetch.accesses_before));
             while let Some((&index, rest)) = accesses.split_first().filter(|it| usize::from(*it.0) <= last_word) {
                 let (index, depth) = (usize::from(index), usize::from(self.lists.depths[usize::from(index)]));
@@ -78,8 +80,10 @@ impl Batch<'_> {
                 accesses = rest;
             }
             let Some((record, fetch)) = next else { return };
-            previous = Some((record, fetch.instruction));
-            charges.push(self.charge(record, fetch.instruction, serve(Side::Fetch, fetch.span(), record), None));
+            // The two lines of one instruction are one fetch.
+            if previous.replace((record, fetch.instruction)) != Some((record, fetch.instruction)) {
+                charges.push(self.charge(record, fetch.instruction, serve(Side::Fetch, fetch.span(), record), None));
+            }
         }
     }
 

@@ -1,0 +1,166 @@
+//! The common transfers, for the owner's inner loop.
+//!
+//! A [`Lane`] borrows the parts of a graph that these need, so that the host can keep their whereabouts in registers.
+//! Each transfer either does what [`Graph::transfer`] would do and returns the next payer, or leaves the rest to that.
+//! An arc must come from a [`super::Landing`] of the same payer and site, with no harvest since.
+
+use super::Graph;
+use crate::arcs::{Arc, Details, Origin};
+use crate::meter::{Meter, NO_NODE};
+use crate::rows::{MINUS_ONE, add_times};
+use crate::strand::Frame;
+use crate::{ArcId, MAX_EVENTS, Payer, Place};
+use std::hint::cold_path;
+
+/// How many calls deeper a lane can go than it began.
+const ROOM: usize = 16;
+
+/// The first running totals, which change with every record and so stay in the owner's registers.
+pub type Leading = [u64; 3];
+
+/// `EVENTS` is [`super::Settings::events`], or 0 for any number of events and for graphs with stacks or a timeline.
+/// Unless it is 0, the first totals are taken from a [`Leading`] and not from [`Self::totals`].
+#[derive(Debug)]
+pub struct Lane<'a, const EVENTS: usize> {
+    /// See [`Graph::totals_mut`].
+    pub totals: &'a mut [u64; MAX_EVENTS],
+    /// Those after `top` are spare.
+    frames: &'a mut [Frame],
+    top: usize,
+    arcs: &'a mut [Arc],
+    costs: &'a mut [u64],
+    activations: &'a mut [u64],
+    details: &'a [Details],
+    meter: Option<&'a mut Meter>,
+    events: usize,
+}
+
+impl Graph {
+    /// Lends a lane to `run`.
+    #[inline(always)]
+    pub fn in_lane<const EVENTS: usize, T>(&mut self, run: impl FnOnce(&mut Lane<'_, EVENTS>) -> T) -> T {
+        let frames = &mut self.thread.strand.frames;
+        let open = frames.len();
+        if let Some(&top) = frames.last() {
+            frames.resize(frames.capacity().min(open + ROOM), top);
+        }
+        let mut lane = Lane {
+            totals: &mut self.totals,
+            frames,
+            top: open.wrapping_sub(1),
+            arcs: &mut self.arcs.hot,
+            costs: self.arcs.costs.cells_mut(),
+            activations: &mut self.thread.activations,
+            details: &self.arcs.details,
+            meter: self.meter.as_deref_mut(),
+            events: self.settings.events,
+        };
+        let result = run(&mut lane);
+        let open = lane.top.wrapping_add(1);
+        frames.truncate(open);
+        result
+    }
+
+    /// Whether a return to this stack pointer closes the newest call, wherever it leads.
+    #[inline]
+    pub fn is_newest_call_at(&self, sp: u64) -> bool {
+        self.thread.strand.frames.last().is_some_and(|top| top.sp == sp && top.is_call())
+    }
+
+    /// The arc for a call or tail call that the current payer has made before.
+    #[inline]
+    pub fn known_arc(&mut self, site: Place, target: Place) -> Option<ArcId> {
+        let arc = self.arcs.first(&Origin { caller: self.payer(), site, target })?;
+        self.arcs.enliven(arc);
+        (!self.arcs.details[arc.index()].has_triggers).then_some(arc)
+    }
+}
+
+impl<const EVENTS: usize> Lane<'_, EVENTS> {
+    /// Whether every open call survives this stack pointer.
+    #[inline(always)]
+    pub fn survives(&self, sp: u64) -> bool {
+        self.frames.get(self.top).is_some_and(|top| sp < top.sp)
+    }
+
+    /// The stack pointer at which a call, or a tail call, made at `sp` ends.
+    #[inline(always)]
+    pub fn end_of_call(&self, sp: u64, is_tail: bool) -> Option<u64> {
+        let top = self.frames.get(self.top)?.sp;
+        if is_tail { (sp.checked_add(8) == Some(top)).then_some(top) } else { (sp < top).then_some(sp) }
+    }
+
+    /// Opens a call that ends at a stack pointer from [`Self::end_of_call`], and returns its payer.
+    #[inline(always)]
+    pub fn open(&mut self, first: ArcId, sp: u64, leading: Leading) -> Option<Payer> {
+        self.read_meter();
+        let above = self.top.wrapping_add(1);
+        let frame = self.frames.get_mut(above)?;
+        let (mut id, mut arc) = (first, self.arcs.get_mut(first.index())?);
+        let (function, activations) = (arc.function, self.activations.get_mut(arc.function.index())?);
+        while !arc.suits(*activations) {
+            cold_path();
+            id = arc.sibling;
+            arc = self.arcs.get_mut(id.index())?;
+        }
+        *activations += 1;
+        arc.calls += 1;
+        arc.instructions = arc.instructions.wrapping_sub(leading[0]);
+        let payer = arc.callee;
+        (frame.sp, frame.arc, frame.payer, frame.function, frame.weight) = (sp, id, payer, function, 0);
+        if EVENTS == 0 {
+            let (stacks, below) = (self.meter.as_mut().and_then(|it| it.stacks.as_mut()), self.frames[self.top].node);
+            self.frames[above].node = match stacks {
+                Some(_) if self.details[id.index()].hidden => below,
+                Some(stacks) => stacks.child(below, payer),
+                None => NO_NODE,
+            };
+        }
+        self.add_other_totals(id, leading, MINUS_ONE);
+        self.top = above;
+        Some(payer)
+    }
+
+    /// Closes the calls that end with a return, and returns the next payer.
+    #[inline(always)]
+    pub fn close(&mut self, sp: u64, leading: Leading) -> Option<Payer> {
+        self.read_meter();
+        let mut top = self.frames.get(self.top).filter(|top| top.sp == sp)?;
+        while top.weight == 0 {
+            let id = top.arc;
+            self.activations[top.function.index()] -= 1;
+            let arc = &mut self.arcs[id.index()];
+            arc.instructions = arc.instructions.wrapping_add(leading[0]);
+            self.add_other_totals(id, leading, 1);
+            self.top = self.top.wrapping_sub(1);
+            top = self.frames.get(self.top)?;
+            if top.sp != sp {
+                return Some(top.payer);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn add_other_totals(&mut self, arc: ArcId, leading: Leading, times: u64) {
+        if EVENTS == 0 {
+            let others = self.events - 1;
+            add_times(&mut self.costs[arc.index() * others..][..others], &self.totals[1..], times);
+        } else if EVENTS > 1 {
+            let row = &mut self.costs[arc.index() * (EVENTS - 1)..(arc.index() + 1) * (EVENTS - 1)];
+            let (held, rest) = row.split_at_mut(leading.len() - 1);
+            add_times(held, &leading[1..], times);
+            add_times(rest, &self.totals[leading.len()..], times);
+        }
+    }
+
+    #[inline(always)]
+    fn read_meter(&mut self) {
+        if EVENTS == 0
+            && let Some(meter) = &mut self.meter
+            && let Some(top) = self.frames.get(self.top)
+        {
+            meter.read(&self.totals[..self.events], top);
+        }
+    }
+}
