@@ -20,8 +20,6 @@ const WORTH_A_THREAD: u64 = 32 << 10;
 pub struct Options {
     /// A folder of debug files, searched before `/usr/lib/debug`.
     pub extra_debug_path: Option<PathBuf>,
-    /// Whether to start indexing an image's lines on another thread as soon as it is opened.
-    pub prefetch_lines: bool,
 }
 
 /// Why a file cannot be an image.
@@ -56,12 +54,13 @@ type Images = FxHashMap<(Identity, PathBuf), Arc<Image>>;
 pub struct Library {
     options: Arc<Options>,
     images: Arc<Mutex<Images>>,
+    unindexed: Arc<Mutex<Vec<Arc<Image>>>>,
 }
 
 impl Library {
     /// An empty library.
     pub fn new(options: Options) -> Self {
-        Self { options: Arc::new(options), images: Arc::default() }
+        Self { options: Arc::new(options), ..Self::default() }
     }
 
     /// The image of the file named `path`.
@@ -72,7 +71,7 @@ impl Library {
     /// The image of `file`, which is or was named `path`. The file need not stay open.
     pub fn open(&self, path: &Path, file: &File) -> Result<Arc<Image>, OpenError> {
         let key = (Identity::from(&file.metadata()?), path.to_owned());
-        let mut images = self.lock();
+        let mut images = locked(&self.images);
         if let Some(image) = images.get(&key) {
             return Ok(image.clone());
         }
@@ -82,17 +81,24 @@ impl Library {
         let elf = ElfFile::parse(bytes).map_err(|error| OpenError::Format(error.to_string()))?;
         let id = ImageId(images.len() as u32);
         let image = Arc::new(Image::new(id, path, elf, self.options.extra_debug_path.as_deref()));
-        if self.options.prefetch_lines && image.line_table_size() >= WORTH_A_THREAD {
-            let image = image.clone();
-            in_background(move || image.prepare_lines());
+        if image.line_table_size() >= WORTH_A_THREAD {
+            locked(&self.unindexed).push(image.clone());
         }
         images.insert(key, image.clone());
         Ok(image)
     }
 
+    /// Starts indexing the lines of the images opened so far on another thread, newest first.
+    pub fn prefetch_lines(&self) {
+        let images = std::mem::take(&mut *locked(&self.unindexed));
+        if !images.is_empty() {
+            in_background(move || images.iter().rev().for_each(|image| image.prepare_lines()));
+        }
+    }
+
     /// All images, in the order in which they were opened.
     pub fn images(&self) -> Vec<Arc<Image>> {
-        let mut images: Vec<_> = self.lock().values().cloned().collect();
+        let mut images: Vec<_> = locked(&self.images).values().cloned().collect();
         images.sort_by_key(|image| image.id());
         images
     }
@@ -109,15 +115,15 @@ impl Library {
         let describe = |((identity, path), image): (&(Identity, PathBuf), &Arc<Image>)| {
             Some(format!("{}: {}", path.display(), problem(identity, image)?))
         };
-        let mut warnings: Vec<String> = self.lock().iter().filter_map(describe).collect();
+        let mut warnings: Vec<String> = locked(&self.images).iter().filter_map(describe).collect();
         warnings.sort();
         warnings.dedup();
         warnings
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, Images> {
-        self.images.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs optional work on a thread that takes none of the signals for which the tracer waits.

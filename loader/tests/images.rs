@@ -142,8 +142,10 @@ fn finds_a_debug_file_by_build_id() {
     fs::create_dir_all(folder.path().join("debug/.build-id/ab")).unwrap();
     run(folder.path(), "objcopy --only-keep-debug sample debug/.build-id/ab/cdef01.debug");
     run(folder.path(), "strip sample");
-    let library = Library::new(Options { extra_debug_path: Some(folder.path().join("debug")), prefetch_lines: true });
-    assert_has_lines(&library.open_path(&program).unwrap(), folder.path());
+    let library = Library::new(Options { extra_debug_path: Some(folder.path().join("debug")) });
+    let image = library.open_path(&program).unwrap();
+    library.prefetch_lines();
+    assert_has_lines(&image, folder.path());
 }
 
 #[test]

@@ -94,7 +94,6 @@ impl<'a> Profiler<'a> {
         let results = Rc::new(RefCell::new(Results::new(settings, Log::open(settings)?, files)));
         let library = Library::new(loader::Options {
             extra_debug_path: settings.output.extra_debuginfo_path.clone(),
-            prefetch_lines: settings.collect.dump_line,
         });
         let notes = notes(settings, &program);
         let control = Server::start();

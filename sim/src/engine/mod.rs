@@ -17,7 +17,7 @@ use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::shared::HUGE_PAGE;
 use crate::os::signal::SignalSet;
-use crate::port::Port;
+use crate::port::{CHUNKS, Port, chunk_offset};
 use crate::process::Process;
 use crate::syscalls::{Conditions, Restart};
 use crate::tracee::Tracee;
@@ -58,8 +58,8 @@ pub(crate) struct Engine {
     conditions: Option<Conditions>,
     /// System calls and clock reads that translated code has not counted.
     calls: u64,
-    /// How much of the code is in huge pages.
-    huge_code: usize,
+    /// How many pieces of the arena are in huge pages.
+    huge_pages: usize,
 }
 
 impl Engine {
@@ -75,7 +75,7 @@ impl Engine {
             started: false,
             conditions: None,
             calls: 0,
-            huge_code: 0,
+            huge_pages: 0,
             port,
         }
     }
@@ -96,15 +96,18 @@ impl Engine {
         self.code.memory.write(address, bytes).is_ok()
     }
 
-    /// Moves the code of a large program, and its tables, to huge pages. A small one is not worth the memory.
+    /// Moves one more piece of the arena to a huge page, once the run is long enough to repay the milliseconds that
+    /// this can take. The thread need not wait for it.
     fn grow_huge_pages(&mut self) {
-        const WORTHWHILE: usize = 384 << 10;
-        if self.cache.size() >= WORTHWHILE.max(self.huge_code) {
-            if self.huge_code == 0 {
-                self.port.memory.use_huge_page(0);
-            }
-            self.port.memory.use_huge_page(Arena::CODE.start + self.huge_code);
-            self.huge_code += HUGE_PAGE;
+        const LONG_RUN: usize = 24;
+        const LARGE_CODE: usize = 384 << 10;
+        let code = if self.cache.size() >= LARGE_CODE { self.cache.size() } else { 0 };
+        let tables = (code > 0).then_some(0);
+        let code = (Arena::CODE.start..Arena::CODE.start + code).step_by(HUGE_PAGE);
+        let next = (0..CHUNKS).map(chunk_offset).chain(tables).chain(code).nth(self.huge_pages);
+        if let Some(offset) = next.filter(|&it| self.stream.rolls() >= LONG_RUN && !self.stream.is_writing(it)) {
+            self.port.memory.use_huge_page(offset);
+            self.huge_pages += 1;
         }
     }
 

@@ -26,8 +26,8 @@ pub(crate) struct Stream {
     /// Records that begin before this offset of the chunk being written are complete. While no thread runs, it is
     /// where the next one goes.
     complete: usize,
-    /// Whether a chunk has ever been filled.
-    is_long: bool,
+    /// How many chunks have ever been filled.
+    rolls: usize,
     slice: Vec<u32>,
 }
 
@@ -39,9 +39,18 @@ impl Stream {
             writing: 0,
             position: 0,
             complete: 0,
-            is_long: false,
+            rolls: 0,
             slice: vec![0; (SLICE + LONGEST_RECORD) / 4],
         }
+    }
+
+    pub(crate) fn rolls(&self) -> usize {
+        self.rolls
+    }
+
+    /// Whether the chunk being written is the one at this offset of the arena.
+    pub(crate) fn is_writing(&self, offset: usize) -> bool {
+        chunk_offset(self.writing) == offset
     }
 
     /// Where the next record goes.
@@ -86,9 +95,7 @@ impl Stream {
             self.consume_some(observer)?;
         }
         let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
-        if !std::mem::replace(&mut self.is_long, true) {
-            (0..CHUNKS).for_each(|chunk| self.port.memory.use_huge_page(chunk_offset(chunk)));
-        }
+        self.rolls += 1;
         self.port.memory.copy_within(from, to, TAIL);
         self.writing += 1;
         self.complete = self.complete.saturating_sub(BODY);

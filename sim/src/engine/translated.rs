@@ -134,6 +134,7 @@ impl Guest<'_, '_> {
                     if self.roll_at_guard(&mut registers)? {
                         untouched = None;
                         self.resume(registers)?;
+                        self.process.engine.grow_huge_pages();
                         continue;
                     } else if !self.thread.tracee.signal().is_some_and(|info| info.is_fault())
                         || !port.is_trap(registers.rip)
@@ -243,7 +244,6 @@ impl Guest<'_, '_> {
         engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
         let ahead = if self.world.has_spare_core && !engine.patience.is_exhausted() { 0 } else { AHEAD };
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
-        self.process.engine.grow_huge_pages();
         self.resume(registers).map(|_| None)
     }
 

@@ -102,7 +102,14 @@ impl Collector {
         self.shared.output.borrow_mut().finished(self.pid, &self.parts.dumped)
     }
 
+    pub(super) fn prefetch_lines(&self) {
+        if self.options().dump_line {
+            self.shared.library.prefetch_lines();
+        }
+    }
+
     fn write_part(&mut self, trigger: &str, only: Option<Partition>, last: bool) -> Result<(), Failure> {
+        self.prefetch_lines();
         let (shares, rows) = self.take_shares(only, last);
         for (partition, share) in shares {
             let header = self.header(trigger, partition);

@@ -14,6 +14,9 @@ use events::{Failure, GuestAddr};
 /// The models run over at most this many units before the call graph catches up.
 const BATCH_UNITS: usize = 8192;
 
+/// Until so many instructions have run, the engine is busy translating, and a third thread would get in its way.
+const WARM_AFTER: u64 = 1 << 26;
+
 /// What is due after a number of instructions or blocks. It happens before the next instruction, whatever the traces.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
@@ -40,6 +43,9 @@ impl Collector {
         let (stop, before) = (stop.min(units.len()), self.executed);
         let result = if self.is_active() { self.consume_batches(units, stop) } else { self.count_only(units, stop) };
         self.shared.instructions.update(|instructions| instructions + (self.executed - before));
+        if self.executed / WARM_AFTER != before / WARM_AFTER {
+            self.prefetch_lines();
+        }
         result
     }
 
