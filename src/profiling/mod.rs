@@ -92,9 +92,7 @@ impl<'a> Profiler<'a> {
         system::survive_file_size_limit();
         let files = matches!(product, Product::Profiles).then(|| Files::new(settings)).transpose()?;
         let results = Rc::new(RefCell::new(Results::new(settings, Log::open(settings)?, files)));
-        let library = Library::new(loader::Options {
-            extra_debug_path: settings.output.extra_debuginfo_path.clone(),
-        });
+        let library = Library::new(loader::Options { extra_debug_path: settings.output.extra_debuginfo_path.clone() });
         let notes = notes(settings, &program);
         let control = Server::start();
         Ok(Self { settings, product, launch: launch(settings, program), library, results, control, notes })

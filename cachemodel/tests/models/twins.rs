@@ -40,10 +40,12 @@ fn a_stamped_cache_in_batches_and_one_access_at_a_time() {
             // Lines that are a multiple of 2^13 apart share a hint, and these share that of a gap in the batch too.
             let colliding = Address((0x1555 + (rng.u64(..3) << 13)) * geometry.line_size());
             let gap = Span::new(span.address, 0);
-            *span = *rng.choice(&[gap, Span::new(colliding, 1)]).filter(|_| rng.u8(..4) == 0).unwrap_or(&span.cut_to(32));
+            *span =
+                *rng.choice(&[gap, Span::new(colliding, 1)]).filter(|_| rng.u8(..4) == 0).unwrap_or(&span.cut_to(32));
         }
         for batch in trace.chunks(rng.usize(1..200)) {
-            let expected: Vec<_> = (0..batch.len()).filter(|&it| batch[it].size != 0 && !twin.access(batch[it])).collect();
+            let expected: Vec<_> =
+                (0..batch.len()).filter(|&it| batch[it].size != 0 && !twin.access(batch[it])).collect();
             let mut missed = Vec::new();
             if rng.bool() {
                 cache.access_all(batch, |span| prober.span(span), |index| batch[index], |index| missed.push(index));

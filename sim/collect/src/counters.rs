@@ -6,8 +6,10 @@ use crate::ledger::Books;
 use crate::traces::Traces;
 use callgraph::Payer;
 use rustc_hash::FxHashMap;
+use std::ops::RangeInclusive;
 
-const ENTRIES: usize = 1 << 15;
+/// The table doubles, up to the second size, whenever it has missed as often as it has entries.
+const ENTRIES: RangeInclusive<usize> = 1 << 10..=1 << 19;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
@@ -19,9 +21,9 @@ pub struct Key {
 
 impl Key {
     #[inline(always)]
-    fn index(self) -> usize {
+    fn index(self, entries: usize) -> usize {
         let path = (self.exit as usize * Payer::WAYS + self.payer.way()).wrapping_mul(0x9e37_79b9) >> 14;
-        (path + usize::from(self.instruction) + usize::from(self.column) * 67) % ENTRIES
+        (path + usize::from(self.instruction) + usize::from(self.column) * 67) & entries.wrapping_sub(1)
     }
 }
 
@@ -29,14 +31,15 @@ impl Key {
 pub struct Counters {
     /// Empty until needed.
     recent: Vec<(Key, u32)>,
-    occupied: Vec<u16>,
+    misses: usize,
     displaced: FxHashMap<Key, u64>,
 }
 
 impl Counters {
     #[inline(always)]
     pub fn count(&mut self, key: Key) {
-        match self.recent.get_mut(key.index()) {
+        let index = key.index(self.recent.len());
+        match self.recent.get_mut(index) {
             Some((known, count)) if *known == key && *count < u32::MAX => *count += 1,
             _ => self.displace(key),
         }
@@ -45,20 +48,30 @@ impl Counters {
     #[cold]
     #[inline(never)]
     fn displace(&mut self, key: Key) {
-        self.recent.resize(ENTRIES, (Key { payer: Payer::VACANT, ..key }, 0));
-        match std::mem::replace(&mut self.recent[key.index()], (key, 1)) {
-            (_, 0) => self.occupied.push(key.index() as u16),
-            (old, count) => *self.displaced.entry(old).or_default() += u64::from(count),
+        self.misses += 1;
+        if self.misses > self.recent.len() && self.recent.len() < *ENTRIES.end() {
+            let larger = vec![(Key { payer: Payer::VACANT, ..key }, 0); (2 * self.recent.len()).max(*ENTRIES.start())];
+            self.misses = 0;
+            std::mem::replace(&mut self.recent, larger)
+                .into_iter()
+                .filter(|&(_, count)| count > 0)
+                .for_each(|it| self.put(it));
+        }
+        self.put((key, 1));
+    }
+
+    fn put(&mut self, entry: (Key, u32)) {
+        let index = entry.0.index(self.recent.len());
+        if let (old, count @ 1..) = std::mem::replace(&mut self.recent[index], entry) {
+            *self.displaced.entry(old).or_default() += u64::from(count);
         }
     }
 
     /// Moves all counts to `books`.
     pub fn book(&mut self, traces: &Traces, books: &mut impl Books) {
-        let recent = self.occupied.drain(..).map(|index| {
-            let (key, count) = &mut self.recent[usize::from(index)];
-            (std::mem::replace(key, Key { payer: Payer::VACANT, ..*key }), std::mem::take(count).into())
-        });
-        for (key, count) in recent.chain(std::mem::take(&mut self.displaced)) {
+        let Self { recent, displaced, .. } = std::mem::take(self);
+        let recent = recent.into_iter().filter(|&(_, count)| count > 0).map(|(key, count)| (key, count.into()));
+        for (key, count) in recent.chain(displaced) {
             let place = traces.path(key.exit as usize).place(key.instruction.into());
             books.cost_at(key.payer, place)[usize::from(key.column)] += count;
         }

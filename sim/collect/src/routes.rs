@@ -2,8 +2,10 @@
 
 use crate::traces::{Kind, Traces, exit_of, kind_of};
 use callgraph::{ArcId, Graph, Payer};
+use std::ops::RangeInclusive;
 
-const ENTRIES: usize = 1 << 13;
+/// The table doubles, up to the second size, whenever it has missed as often as it has entries.
+const ENTRIES: RangeInclusive<usize> = 1 << 10..=1 << 17;
 
 /// A payer's indirect transfer, and the record after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,8 +17,8 @@ pub struct Passage {
 
 impl Passage {
     #[inline(always)]
-    fn index(self) -> usize {
-        (97 * exit_of(self.tag) + exit_of(self.next) + self.payer.way() * (ENTRIES / Payer::WAYS)) % ENTRIES
+    fn index(self, entries: usize) -> usize {
+        (613 * (exit_of(self.tag) + 389 * self.payer.way()) + exit_of(self.next)) & entries.wrapping_sub(1)
     }
 }
 
@@ -25,13 +27,14 @@ impl Passage {
 pub struct Routes {
     /// Empty until needed.
     entries: Vec<(Passage, ArcId)>,
+    misses: usize,
 }
 
 impl Routes {
     /// The arc that a passage opens, or [`ArcId::NONE`] for a jump within its home.
     #[inline(always)]
     pub fn find(&self, passage: Passage) -> Option<ArcId> {
-        self.entries.get(passage.index()).filter(|(known, _)| *known == passage).map(|&(_, arc)| arc)
+        self.entries.get(passage.index(self.entries.len())).filter(|(known, _)| *known == passage).map(|&(_, arc)| arc)
     }
 
     /// Notes where a record with a valid tag leads, if it is an indirect transfer that the graph has seen before.
@@ -45,12 +48,17 @@ impl Routes {
         };
         if let Some(arc) = arc {
             let passage = Passage { payer: graph.payer(), tag, next };
-            self.entries.resize(ENTRIES, (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE));
-            self.entries[passage.index()] = (passage, arc);
+            self.misses += 1;
+            if self.misses > self.entries.len() && self.entries.len() < *ENTRIES.end() {
+                let vacant = (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE);
+                *self = Self { entries: vec![vacant; (2 * self.entries.len()).max(*ENTRIES.start())], misses: 0 };
+            }
+            let index = passage.index(self.entries.len());
+            self.entries[index] = (passage, arc);
         }
     }
 
     pub fn clear(&mut self) {
-        self.entries.clear();
+        *self = Self::default();
     }
 }

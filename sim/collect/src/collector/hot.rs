@@ -118,7 +118,9 @@ impl Collector {
                     if EVENTS != 1 && COLLECTING {
                         (reads, writes) = (reads + u64::from(slot.reads), writes + u64::from(slot.writes));
                     }
-                    if let Some(fixed) = self.fixed_costs.as_ref().filter(|_| EVENTS == 0).and_then(|it| it.get(exit_of(tag))) {
+                    if let Some(fixed) =
+                        self.fixed_costs.as_ref().filter(|_| EVENTS == 0).and_then(|it| it.get(exit_of(tag)))
+                    {
                         self.deadlines.pass_blocks(fixed.blocks.into());
                         if COLLECTING {
                             fixed.add_to(lane.totals, &self.shared.columns);

@@ -59,15 +59,21 @@ impl Batch<'_> {
 
     /// Charges each access, in order, the events that `serve` gives. That is also told the word of a data address.
     #[inline(always)]
-    pub fn merge(self, chosen: &Selection, charges: &mut Charges, mut serve: impl FnMut(Side, Span, usize) -> ColumnSet) {
+    pub fn merge(
+        self,
+        chosen: &Selection,
+        charges: &mut Charges,
+        mut serve: impl FnMut(Side, Span, usize) -> ColumnSet,
+    ) {
         let (mut accesses, mut previous) = (&chosen.accesses[..], None);
         let mut fetches = chosen.fetches.iter();
         loop {
             let next = fetches.next().map(
                 #[inline(always)]
                 |&index| {
-                    let origin = self.lists.origins[usize::from(index)];
-                    (origin.record(), self.plans.fetch(self.plans.of(self.words[origin.record()][0]), origin.ordinal()))
+                    let [record, ordinal] =
+                        [&self.lists.records, &self.lists.ordinals].map(|it| usize::from(it[usize::from(index)]));
+                    (record, self.plans.fetch(self.plans.of(self.words[record][0]), ordinal))
                 },
             );
             let last_word = next.map_or(usize::MAX, |(record, fetch)| record + usize::from(fetch.accesses_before));

@@ -104,7 +104,10 @@ impl Flat {
         let batch = Batch { plans, lists, words: &words[..end], fetches, first_unit: range.start };
         if let Some(tlbs) = &mut tlbs {
             let missed = first_level.find_misses(batch, &mut tlbs.itlb, &mut tlbs.dtlb);
-            widely!(host, batch.merge(missed, charges, |side, span, _| tlb_misses(columns, side, tlbs.serve_miss(span))));
+            widely!(
+                host,
+                batch.merge(missed, charges, |side, span, _| tlb_misses(columns, side, tlbs.serve_miss(span)))
+            );
             let splits = first_level.select(batch, |span| self.caches.d1.splits(span));
             batch.merge(splits, charges, |_, _, _| columns.splits);
         }

@@ -15,42 +15,22 @@ pub const BATCH: usize = 1024;
 pub const MOST_WORDS: usize = BATCH + 1 + MAX_PAYLOAD_WORDS;
 const MOST_FETCHES: usize = BATCH + 2 * LONGEST_TRACE;
 
-/// Which fetch of which record.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Origin(u32);
-
-impl Origin {
-    #[inline(always)]
-    fn new(record: usize, ordinal: usize) -> Self {
-        Self(((record as u32) << u16::BITS) + ordinal as u32)
-    }
-
-    /// The first word of the record.
-    #[inline(always)]
-    pub fn record(self) -> usize {
-        (self.0 >> u16::BITS) as usize
-    }
-
-    #[inline(always)]
-    pub fn ordinal(self) -> usize {
-        usize::from(self.0 as u16)
-    }
-}
-
 #[derive(Debug)]
 pub struct Lists {
     /// For each word: the size of the access whose address it is, or 0; and how far into its record it is.
     pub sizes: [u8; MOST_WORDS],
     pub depths: [u8; MOST_WORDS],
-    /// For each line that an instruction enters: a byte in it, and which instruction that is.
+    /// For each line that an instruction enters: a byte in it, the first word of the record, and how many fetches of
+    /// that record come before.
     pub fetched: [Address; MOST_FETCHES],
-    pub origins: [Origin; MOST_FETCHES],
+    pub records: [u16; MOST_FETCHES],
+    pub ordinals: [u16; MOST_FETCHES],
 }
 
 impl Lists {
     pub fn new() -> Box<Self> {
-        let (fetched, origins) = ([Address(0); MOST_FETCHES], [Origin(0); MOST_FETCHES]);
-        Box::new(Self { sizes: [0; MOST_WORDS], depths: [0; MOST_WORDS], fetched, origins })
+        let (fetched, records, ordinals) = ([Address(0); MOST_FETCHES], [0; MOST_FETCHES], [0; MOST_FETCHES]);
+        Box::new(Self { sizes: [0; MOST_WORDS], depths: [0; MOST_WORDS], fetched, records, ordinals })
     }
 
     /// Lists records that begin before word `stop`, up to the first of [`Kind::Variable`]. Returns the numbers of
@@ -65,35 +45,28 @@ impl Lists {
         let cut_short = || StreamError::Damaged("a record is cut short");
         let headers = words.get(..stop.min(BATCH)).ok_or_else(cut_short)?;
         let (mut at, mut fetches) = (0, 0);
-        loop {
-            (at, fetches) = self.add_planned(plans, headers, at, fetches);
-            match headers.get(at) {
-                Some(&[tag, _]) if fetches < BATCH && kind_of(tag) != Kind::Variable => {
-                    plans.make(traces, traces.record(words.as_flattened(), 2 * at)?.tag, caches);
+        let depths: [u8; NEAR_WORDS] = std::array::from_fn(|depth| depth as u8);
+        while at < headers.len().min(BATCH) && fetches < BATCH {
+            let [tag, _] = headers[at];
+            let Some(plan) = plans.get(tag) else {
+                std::hint::cold_path();
+                if kind_of(tag) == Kind::Variable {
+                    break;
                 }
-                _ => return if at <= words.len() { Ok((at, fetches)) } else { Err(cut_short()) },
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn add_planned(&mut self, plans: &Plans, headers: &[Word], mut at: usize, mut fetches: usize) -> (usize, usize) {
-        let headers = &headers[..headers.len().min(BATCH)];
-        while fetches < BATCH
-            && let Some(&[tag, _]) = headers.get(at)
-            && let Some(plan) = plans.get(tag)
-        {
+                plans.make(traces, traces.record(words.as_flattened(), 2 * at)?.tag, caches);
+                continue;
+            };
             self.sizes[at..at + NEAR_WORDS].copy_from_slice(&plan.sizes);
-            self.depths[at..at + NEAR_WORDS].copy_from_slice(&const { counting() });
+            self.depths[at..at + NEAR_WORDS].copy_from_slice(&depths);
             self.fetched[fetches..fetches + NEAR_FETCHES].copy_from_slice(&plan.fetched);
-            let origins: [_; NEAR_FETCHES] = std::array::from_fn(|ordinal| Origin::new(at, ordinal));
-            self.origins[fetches..fetches + NEAR_FETCHES].copy_from_slice(&origins);
+            self.records[fetches..fetches + NEAR_FETCHES].fill(at as u16);
+            self.ordinals[fetches..fetches + NEAR_FETCHES].copy_from_slice(&[0, 1, 2, 3]);
             if plan.is_long {
                 self.add_rest(plans, plan, at, fetches);
             }
             (at, fetches) = (at + 1 + words_of(tag), fetches + usize::from(plan.fetches));
         }
-        (at, fetches)
+        if at <= words.len() { Ok((at, fetches)) } else { Err(cut_short()) }
     }
 
     #[cold]
@@ -106,16 +79,7 @@ impl Lists {
         }
         for (ordinal, fetch) in plans.fetches(plan).iter().enumerate().skip(NEAR_FETCHES) {
             self.fetched[fetches + ordinal] = fetch.address;
-            self.origins[fetches + ordinal] = Origin::new(at, ordinal);
+            (self.records[fetches + ordinal], self.ordinals[fetches + ordinal]) = (at as u16, ordinal as u16);
         }
     }
-}
-
-const fn counting() -> [u8; NEAR_WORDS] {
-    let (mut numbers, mut next) = ([0; NEAR_WORDS], 0);
-    while next < NEAR_WORDS {
-        numbers[next] = next as u8;
-        next += 1;
-    }
-    numbers
 }
