@@ -88,11 +88,6 @@ impl Image {
         self.function_table().at(address)
     }
 
-    /// The function whose first byte is at `address`, unless it is a [cold part](Symbol::is_cold).
-    pub fn entry_at(&self, address: LinkAddr) -> Option<Symbol<'_>> {
-        self.function_at(address).filter(|function| function.start() == address && !function.is_cold())
-    }
-
     /// A function of this image, by its number.
     pub fn function(&self, id: SymbolId) -> Symbol<'_> {
         self.function_table().get(id)

@@ -71,9 +71,8 @@ fn the_shortest_alias_wins_and_cold_parts_are_no_entries() {
     let image = open(&build(folder.path(), ""));
     let leaf = function(&image, "leaf");
     assert_eq!(leaf.aliases().count(), 3);
-    assert_eq!(image.entry_at(leaf.start()).map(Symbol::id), Some(leaf.id()));
-    assert!(image.entry_at(LinkAddr(leaf.start().0 + 1)).is_none());
-    assert!(image.entry_at(function(&image, "split.cold").start()).is_none());
+    assert_eq!(image.function_at(LinkAddr(leaf.start().0 + 1)).map(Symbol::id), Some(leaf.id()));
+    assert!(function(&image, "split.cold").is_cold() && !leaf.is_cold());
 }
 
 #[test]
@@ -174,7 +173,7 @@ fn resolves_the_addresses_of_this_process() {
     }
     let code = GuestAddr(line_marked as *const () as u64);
     let (module, address) = space.code_at(code).unwrap();
-    assert_eq!(module.image().entry_at(address).unwrap().name().unwrap(), "images::line_marked");
+    assert_eq!(module.image().function_at(address).unwrap().name().unwrap(), "images::line_marked");
     let (_, variable) = space.variable_at(GuestAddr(VARIABLE.as_ptr() as u64 + 99)).unwrap();
     assert_eq!(variable.name().unwrap(), "images::VARIABLE");
     space.unmap(code..code + 1);

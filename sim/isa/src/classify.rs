@@ -1,43 +1,47 @@
 //! From the decoder's view of an instruction to ours.
 
-use crate::{Decoded, Kind, Operand, Query, RegisterSet, Vector};
+use crate::{Decoded, Detail, Kind, Operand, Query, RegisterSet, Vector};
 use events::{Access, AccessKind, Branch, GuestAddr, StringOp, VectorOp};
 use iced_x86::{
     Code, FlowControl, Instruction, InstructionInfo, InstructionInfoFactory, Mnemonic as M, OpAccess, OpKind, Register,
     UsedMemory,
 };
 
+/// Fills in a default description that has only its `raw`.
 #[inline]
-pub(crate) fn describe(raw: Instruction, factory: &mut InstructionInfoFactory) -> Decoded {
-    let kind = kind(&raw);
-    let branch = match kind {
+pub(crate) fn describe(decoded: &mut Decoded, factory: &mut InstructionInfoFactory, detail: Detail) {
+    let raw = &decoded.raw;
+    decoded.kind = kind(raw);
+    (decoded.event.address, decoded.event.length) = (GuestAddr(raw.ip()), raw.len() as u8);
+    decoded.event.branch = match decoded.kind {
         Kind::Conditional(_) => Branch::Conditional,
         Kind::Jump(None) | Kind::Call(None) => Branch::Indirect,
         _ => Branch::None,
     };
-    let event = events::Instruction {
-        address: GuestAddr(raw.ip()),
-        length: raw.len() as u8,
-        accesses: [None; 2],
-        atomic: false,
-        branch,
-        followed: false,
-    };
-    let none = RegisterSet::EMPTY;
-    let mut decoded =
-        Decoded { raw, event, kind, operands: [None; 2], reads: none, writes: none, stack_change: Some(0) };
-    // Most instructions touch neither memory nor a tracked register, and the full analysis is slow.
-    if raw.is_stack_instruction() || (0..raw.op_count()).any(|operand| needs_analysis(&raw, operand)) {
-        let info = factory.info(&raw);
-        describe_registers(&mut decoded, info);
-        describe_memory(&mut decoded, info);
+    // The full analysis is slow, and most instructions have nothing for it to find.
+    let is_brief = detail == Detail::WithoutAccesses && decoded.kind != Kind::SaveState;
+    let is_ordinary = is_brief && !raw.has_lock_prefix() && raw.mnemonic() != M::Xchg;
+    let is_push_or_pop = matches!(raw.code(), Code::Push_r64 | Code::Pop_r64 | Code::Call_rel32_64 | Code::Retnq);
+    let is_stack = raw.is_stack_instruction();
+    if (is_stack && !(is_ordinary && is_push_or_pop))
+        || (0..raw.op_count()).any(|it| needs_analysis(raw, it, is_ordinary))
+    {
+        let info = factory.info(raw);
+        describe_registers(decoded, info);
+        describe_memory(decoded, info);
+    } else if is_stack {
+        decoded.stack_change = Some(raw.stack_pointer_increment());
     }
-    decoded
 }
 
-fn needs_analysis(raw: &Instruction, operand: u32) -> bool {
+#[inline]
+fn needs_analysis(raw: &Instruction, operand: u32, is_ordinary: bool) -> bool {
+    let is_tracked = |register| RegisterSet::of(register).tracked() != RegisterSet::EMPTY;
     match raw.op_kind(operand) {
-        OpKind::Register => RegisterSet::of(raw.op_register(operand)).tracked() != RegisterSet::EMPTY,
+        OpKind::Register => is_tracked(raw.op_register(operand)),
+        OpKind::Memory if is_ordinary => {
+            [raw.memory_base(), raw.memory_index()].into_iter().any(|it| it != Register::RSP && is_tracked(it))
+        }
         kind => kind >= OpKind::MemorySegSI,
     }
 }

@@ -97,6 +97,17 @@ pub enum Query {
     Random,
 }
 
+impl Default for Decoded {
+    /// An instruction of no length, that does nothing.
+    fn default() -> Self {
+        let (address, branch, none) = (GuestAddr(0), Branch::None, RegisterSet::EMPTY);
+        let event =
+            events::Instruction { address, length: 0, accesses: [None; 2], atomic: false, branch, followed: false };
+        let raw = iced_x86::Instruction::default();
+        Self { raw, event, kind: Kind::Plain, operands: [None; 2], reads: none, writes: none, stack_change: Some(0) }
+    }
+}
+
 impl Decoded {
     /// The address after the instruction.
     pub fn next(&self) -> GuestAddr {
@@ -118,6 +129,15 @@ impl Decoded {
     }
 }
 
+/// How much is wanted of an instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    /// Everything.
+    Full,
+    /// Its accesses and operands may be left out, with its use of `rsp`, and a [`Kind::Vector`] given as plain.
+    WithoutAccesses,
+}
+
 /// Decodes and describes instructions.
 pub struct Describer {
     info: InstructionInfoFactory,
@@ -131,9 +151,9 @@ impl Default for Describer {
 
 impl Describer {
     /// The instructions in `code`, which lies at `address`.
-    pub fn read<'a>(&'a mut self, code: &'a [u8], address: GuestAddr) -> Instructions<'a> {
+    pub fn read<'a>(&'a mut self, code: &'a [u8], address: GuestAddr, detail: Detail) -> Instructions<'a> {
         let decoder = Decoder::with_ip(64, code, address.0, DecoderOptions::NONE);
-        Instructions { info: &mut self.info, decoder, code }
+        Instructions { info: &mut self.info, decoder, code, detail }
     }
 }
 
@@ -142,36 +162,37 @@ pub struct Instructions<'a> {
     info: &'a mut InstructionInfoFactory,
     decoder: Decoder<'a>,
     code: &'a [u8],
+    detail: Detail,
+}
+
+impl Instructions<'_> {
+    /// Describes the next instruction in `decoded`, which is too large to move cheaply. Returns false at the end.
+    #[inline]
+    pub fn next_into(&mut self, decoded: &mut Decoded) -> bool {
+        let (address, start) = (GuestAddr(self.decoder.ip()), self.decoder.position());
+        *decoded = Decoded::default();
+        self.decoder.decode_out(&mut decoded.raw);
+        if self.decoder.last_error() == DecoderError::NoMoreBytes {
+            return false;
+        }
+        if let Some(kind) = request_kind(&self.code[start..]) {
+            while self.decoder.position() < start + LONGEST {
+                self.decoder.decode_out(&mut decoded.raw);
+            }
+            (decoded.event.address, decoded.event.length, decoded.kind) = (address, LONGEST as u8, kind);
+        } else {
+            classify::describe(decoded, self.info, self.detail);
+        }
+        true
+    }
 }
 
 impl Iterator for Instructions<'_> {
     type Item = Decoded;
 
-    #[inline]
     fn next(&mut self) -> Option<Decoded> {
-        let (address, start) = (GuestAddr(self.decoder.ip()), self.decoder.position());
-        let request = request_kind(&self.code[start..]);
-        let mut raw = self.decoder.decode();
-        if self.decoder.last_error() == DecoderError::NoMoreBytes {
-            return None;
-        }
-        let Some(kind) = request else {
-            return Some(classify::describe(raw, self.info));
-        };
-        while self.decoder.position() < start + LONGEST {
-            self.decoder.decode_out(&mut raw);
-        }
-        let length = LONGEST as u8;
-        let event = events::Instruction {
-            address,
-            length,
-            accesses: [None; 2],
-            atomic: false,
-            branch: Branch::None,
-            followed: false,
-        };
-        let none = RegisterSet::EMPTY;
-        Some(Decoded { raw, event, kind, operands: [None; 2], reads: none, writes: none, stack_change: Some(0) })
+        let mut decoded = Decoded::default();
+        self.next_into(&mut decoded).then_some(decoded)
     }
 }
 

@@ -16,7 +16,14 @@ impl RegisterSet {
     /// The general register that `register` is a part of; empty for any other kind.
     #[inline]
     pub fn of(register: Register) -> Self {
-        if register.is_gpr() { Self(1 << register.full_register().number()) } else { Self::EMPTY }
+        let place = |first: Register| (register as u32).wrapping_sub(first as u32);
+        match (place(Register::AX), place(Register::AL)) {
+            (wide @ 0..48, _) => Self(1 << (wide % 16)),
+            (_, low @ 0..4) => Self(1 << low),
+            // `ah` to `bh` come between `bl` and `spl`.
+            (_, byte @ 4..20) => Self(1 << (byte - 4)),
+            _ => Self::EMPTY,
+        }
     }
 
     /// Whether the 64-bit `register` is a member.

@@ -3,7 +3,7 @@ use events::AccessKind::{self, Modify, Read, Write};
 
 fn decode(hex: &str) -> Decoded {
     let code: Vec<u8> = hex.split(' ').map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect();
-    let decoded = Describer::default().read(&code, GuestAddr(0x1000)).next().unwrap();
+    let decoded = Describer::default().read(&code, GuestAddr(0x1000), Detail::Full).next().unwrap();
     assert_eq!(usize::from(decoded.event.length), code.len(), "{hex}");
     decoded
 }
@@ -83,5 +83,33 @@ fn a_client_request_is_one_instruction() {
 
 #[test]
 fn code_that_ends_within_an_instruction_yields_nothing() {
-    assert!(Describer::default().read(&[0xb8, 1], GuestAddr(0)).next().is_none());
+    assert!(Describer::default().read(&[0xb8, 1], GuestAddr(0), Detail::Full).next().is_none());
+}
+
+#[test]
+fn a_set_holds_the_whole_of_any_general_register() {
+    for register in Register::values() {
+        let members: Vec<_> =
+            (0..16u32).map(|it| Register::RAX + it).filter(|&it| RegisterSet::of(register).contains(it)).collect();
+        assert_eq!(members, Vec::from_iter(register.is_gpr().then(|| register.full_register())), "{register:?}");
+    }
+}
+
+#[test]
+fn a_brief_description_lacks_only_what_it_may() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let prefixes = [0x0f, 0x41, 0x44, 0x48, 0x4d, 0x62, 0x64, 0x66, 0x67, 0xc4, 0xc5, 0xf0, 0xf2, 0xf3];
+    let byte = |_| if random.u8(..3) > 0 { random.u8(..) } else { random.choice(prefixes).unwrap() };
+    let code: Vec<u8> = (0..400_000).map(byte).collect();
+    let essence = |step: Decoded| {
+        let borrowed = [Register::R9, Register::R10, Register::R11]
+            .map(|it| [step.reads, step.writes].map(|set| set.contains(it)));
+        let kind = if matches!(step.kind, Kind::Vector(_)) { Kind::Plain } else { step.kind };
+        (events::Instruction { accesses: [None; 2], ..step.event }, kind, borrowed, step.stack_change)
+    };
+    let [mut full, mut brief] = [(); 2].map(|()| Describer::default());
+    let brief = brief.read(&code, GuestAddr(0x1000), Detail::WithoutAccesses);
+    for (full, brief) in full.read(&code, GuestAddr(0x1000), Detail::Full).zip(brief) {
+        assert_eq!(essence(brief), essence(full), "{}", full.raw);
+    }
 }

@@ -13,7 +13,7 @@ use crate::tracee::{Entry, HARMLESS};
 use crate::world::Guest;
 use events::{Exit, GuestAddr, GuestMemory, Instruction, Lanes, Request, Rounds, StringOp, Tag, Trace, Transfer};
 use iced_x86::{ConditionCode, Mnemonic, Register};
-use isa::{Decoded, Describer, Kind, Segment, Vector};
+use isa::{Decoded, Describer, Detail, Kind, Segment, Vector};
 use rustc_hash::FxHashMap;
 use schedule::Nanos;
 use smallvec::SmallVec;
@@ -68,7 +68,7 @@ impl Guest<'_, '_> {
         let (before, engine) = (self.thread.tracee.registers, &mut self.process.engine);
         let (mut bytes, mode) = ([0; isa::LONGEST], engine.cache.mode());
         let length = engine.code.fetch(&self.process.space.borrow(), before.pc(), &mut bytes).length;
-        let Some(step) = engine.stepper.describer.read(&bytes[..length], before.pc()).next() else {
+        let Some(step) = engine.stepper.describer.read(&bytes[..length], before.pc(), Detail::Full).next() else {
             // This faults, unless it is a call of the kernel's vsyscall page, which is not counted.
             return self.execute(None).map(|_| Some(Stop::Pause));
         };

@@ -15,6 +15,8 @@ const TAIL: usize = 4 * LONGEST_RECORD;
 const BODY: usize = CHUNK - TAIL;
 /// Small enough to stay in the first-level cache, and to keep a waiting thread waiting only microseconds.
 const SLICE: usize = 16 << 10;
+/// For when a request is expected at any moment.
+const SLIVER: usize = 1 << 10;
 
 pub(crate) struct Stream {
     port: Rc<Port>,
@@ -104,6 +106,15 @@ impl Stream {
 
     /// Feeds the observer a slice, and returns whether there was anything to do.
     pub(crate) fn consume_some(&mut self, observer: &mut dyn Observer) -> Result<bool> {
+        self.consume(observer, SLICE)
+    }
+
+    /// The same with much less.
+    pub(crate) fn consume_little(&mut self, observer: &mut dyn Observer) -> Result<bool> {
+        self.consume(observer, SLIVER)
+    }
+
+    fn consume(&mut self, observer: &mut dyn Observer, most: usize) -> Result<bool> {
         let finished = self.reading < self.writing;
         let limit = if finished { BODY } else { self.complete.min(BODY) };
         if self.position >= limit {
@@ -112,7 +123,7 @@ impl Stream {
             }
             return Ok(finished);
         }
-        let length = SLICE.min(limit - self.position);
+        let length = most.min(limit - self.position);
         let units = &mut self.slice[..(length + LONGEST_RECORD) / 4];
         self.port.memory.read(chunk_offset(self.reading) + self.position, units);
         self.position += 4 * observer.consume(units, length / 4)?;

@@ -24,6 +24,11 @@ const WHOLE_TURN: u64 = 1 << 32;
 /// Pieces to translate on a guess, when each request is a trap.
 const AHEAD: usize = 24;
 
+/// How long the tracer watches only the mailbox before it asks the kernel, in idle rounds; and how many of those a
+/// round that consumes records is worth.
+const ROUNDS_BETWEEN_LOOKS: u32 = 128;
+const BUSY_ROUND: u32 = 16;
+
 enum Event {
     Request,
     /// The thread is in a ptrace stop.
@@ -185,14 +190,17 @@ impl Guest<'_, '_> {
                 return Ok(Event::Request);
             }
             engine.stream.publish(CacheAddr(port.get(Slot::Published).wrapping_add(header as u64)));
-            let busy = engine.stream.consume_some(&mut *self.process.observer)?;
-            rounds = rounds.wrapping_add(1);
-            if awake && !busy && lingering.is_some() && !rounds.is_multiple_of(64) {
+            let (stream, observer) = (&mut engine.stream, &mut *self.process.observer);
+            let busy =
+                if lingering.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
+            rounds += if busy { BUSY_ROUND } else { 1 };
+            if lingering.is_some() && rounds < ROUNDS_BETWEEN_LOOKS {
                 std::hint::spin_loop();
                 continue;
             } else if self.thread.tracee.poll()?.is_some() {
                 return Ok(Event::Stopped);
             }
+            rounds = 0;
             let ticked = self.world.tick()?;
             let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;
             if ticked && (self.world.thread_count > 1 || layout_changed) || !self.world.effects.is_empty() {

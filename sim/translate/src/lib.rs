@@ -18,6 +18,7 @@ mod borrowed;
 mod cache;
 mod doors;
 mod emit;
+mod forms;
 mod operands;
 mod plan;
 mod recovery;

@@ -4,7 +4,7 @@ use crate::borrowed::Borrowed;
 use crate::{Arena, Host, Mode, operands};
 use events::{Exit, GuestAddr, Transfer};
 use iced_x86::Register;
-use isa::{Decoded, Describer, Kind, Segment};
+use isa::{Decoded, Describer, Detail, Kind, Segment};
 
 const MAX_INSTRUCTIONS: usize = 64;
 /// Code after many branches is ever less likely to run.
@@ -71,16 +71,18 @@ impl Plan {
         (self.start, self.code, self.volatile, self.cut) = (start, code, fetched.volatile, false);
         (self.extent, self.addresses, self.rise) = (0, 0, (!mid_block).then_some(0));
 
-        let mut from = start;
+        let detail = if mode.layout.addresses || self.volatile { Detail::Full } else { Detail::WithoutAccesses };
+        let (mut from, mut step) = (start, Decoded::default());
         'path: loop {
-            for step in describer.read(&code[(from - start) as usize..fetched.length], from) {
+            let mut instructions = describer.read(&code[(from - start) as usize..fetched.length], from, detail);
+            while instructions.next_into(&mut step) {
                 if !self.admits(&step, mode) {
                     if self.steps.is_empty() {
                         self.extent = step.event.length.into();
                     }
                     break;
                 }
-                match self.add(step, fetched.length, mode, host) {
+                match self.add(&step, fetched.length, mode, host) {
                     Then::Continue => {}
                     Then::ContinueAt(target) => {
                         from = target;
@@ -112,13 +114,13 @@ impl Plan {
         !ends && stands_alone(step, mode).is_none() && is_translatable(step, mode, self.arena)
     }
 
-    fn add(&mut self, step: Decoded, available: usize, mode: &Mode, host: &mut dyn Host) -> Then {
+    fn add(&mut self, step: &Decoded, available: usize, mode: &Mode, host: &mut dyn Host) -> Then {
         self.extent = self.extent.max((step.next() - self.start) as usize);
         self.rise = self.rise.zip(step.stack_change).map(|(rise, change)| rise + i64::from(change));
         if mode.layout.addresses {
             self.addresses += step.operands.iter().flatten().count();
         }
-        self.steps.push(step);
+        self.steps.push(*step);
         let transfer = match step.kind {
             Kind::Conditional(target) | Kind::Jump(Some(target)) => {
                 return self.add_jump(target, available, mode, host);
@@ -127,7 +129,7 @@ impl Plan {
             Kind::Call(target) => Transfer::Call(target),
             Kind::Return => Transfer::Return,
             Kind::SystemCall => Transfer::Boundary,
-            _ => match stands_alone(&step, mode) {
+            _ => match stands_alone(step, mode) {
                 Some(transfer) => {
                     self.cut = self.rise != Some(0);
                     transfer

@@ -8,8 +8,9 @@ use crate::data::Allocator;
 use crate::run::Shared;
 use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 use events::{Backing, GuestAddr, Mapping, Pid};
-use loader::{AddressSpace, Content, Image, LinkAddr, Module, PerfMap, SectionKind, Symbol};
+use loader::{AddressSpace, Content, Image, LinkAddr, Module, PerfMap, SectionKind, Symbol, SymbolId};
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
@@ -61,6 +62,8 @@ pub struct Catalog {
     /// By [`loader::ImageId`]; [`GENERATED`] for none.
     object_numbers: Vec<u16>,
     next_home: u32,
+    /// The object and symbol last found, which are usually also the next.
+    last_symbol: Cell<Option<(u16, SymbolId)>>,
     functions: Vec<Function>,
     function_ids: FxHashMap<(Place, FunctionKind), FunctionId>,
     /// The process's own, then those of its ancestors.
@@ -71,7 +74,17 @@ impl Catalog {
     pub fn new(shared: Rc<Shared>, pid: Pid) -> Self {
         let (space, objects, object_numbers, functions, function_ids) = Default::default();
         let (next_home, perf_maps) = (GENERATED_HOME + 1, vec![PerfMap::new(pid.0)]);
-        Self { shared, space, objects, object_numbers, next_home, functions, function_ids, perf_maps }
+        Self {
+            shared,
+            space,
+            objects,
+            object_numbers,
+            next_home,
+            last_symbol: Cell::new(None),
+            functions,
+            function_ids,
+            perf_maps,
+        }
     }
 
     pub fn fork(&self, child: Pid) -> Self {
@@ -146,7 +159,12 @@ impl Catalog {
     }
 
     fn symbol(&self, place: Place) -> Option<Symbol<'_>> {
-        self.object(place)?.image.function_at(LinkAddr(place.address()))
+        let (image, address) = (&self.object(place)?.image, LinkAddr(place.address()));
+        let last = self.last_symbol.get().filter(|last| last.0 == place.object()).map(|last| image.function(last.1));
+        let symbol =
+            last.filter(|it| (it.start()..it.end()).contains(&address)).or_else(|| image.function_at(address))?;
+        self.last_symbol.set(Some((place.object(), symbol.id())));
+        Some(symbol)
     }
 
     fn intern(&mut self, entry: Place, kind: FunctionKind) -> FunctionId {
@@ -236,7 +254,7 @@ impl Code for Catalog {
     }
 
     fn is_entry(&mut self, place: Place) -> bool {
-        self.object(place).is_some_and(|object| object.image.entry_at(LinkAddr(place.address())).is_some())
+        self.symbol(place).is_some_and(|symbol| symbol.start().0 == place.address() && !symbol.is_cold())
     }
 
     fn is_tail_call(&mut self, from: Place, to: Place) -> bool {

@@ -65,6 +65,8 @@ pub struct Naming<'a> {
     name: Rc<str>,
     /// The last file that was asked for, which is usually also the next.
     file: Option<(String, Name)>,
+    /// Likewise the last named function, by its entry.
+    container: Option<(Place, FunctionId)>,
     /// The objects that the profile names, by number.
     objects: BTreeMap<u16, Name>,
     has_read_perf_maps: bool,
@@ -72,7 +74,14 @@ pub struct Naming<'a> {
 
 impl<'a> Naming<'a> {
     pub fn new(catalog: &'a mut Catalog) -> Self {
-        Self { catalog, name: "".into(), file: None, objects: BTreeMap::new(), has_read_perf_maps: false }
+        Self {
+            catalog,
+            name: "".into(),
+            file: None,
+            container: None,
+            objects: BTreeMap::new(),
+            has_read_perf_maps: false,
+        }
     }
 
     /// The builds of the objects that have been named.
@@ -111,8 +120,13 @@ impl Symbols for Naming<'_> {
 
     fn container(&mut self, place: Place) -> FunctionId {
         self.read_perf_maps_for(place);
-        if self.catalog.symbol(place).is_some_and(|symbol| symbol.aliases().next().is_some()) {
-            return self.catalog.function(place);
+        if let Some(symbol) = self.catalog.symbol(place) {
+            let entry = Place::new(place.object(), symbol.start().0);
+            if let Some((_, function)) = self.container.filter(|&(known, _)| known == entry) {
+                return function;
+            } else if symbol.aliases().next().is_some() {
+                return self.container.insert((entry, self.catalog.function(place))).1;
+            }
         }
         match self.catalog.generated(place) {
             Some(function) => self.catalog.function(Place::new(GENERATED, function.start.0)),
