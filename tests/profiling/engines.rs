@@ -26,6 +26,7 @@ fn faults_and_changing_code() {
         "sig_segv_context",
         "sig_fpe_ill_trap",
         "sig_wild_jumps",
+        "sig_restarted_instructions",
         "sig_death_thread_fault",
         "jit_patched_text",
         "cpu_avx2_gather_mask",
@@ -38,4 +39,15 @@ fn faults_and_changing_code() {
 #[test]
 fn a_contended_queue() {
     assert_agreement(&Job::new(guest_with("work/queue.c", &["-static"])).arg("100"));
+}
+
+#[test]
+fn a_gather_that_faults_half_way_counts_once_with_all_its_lanes() {
+    let job = Job::new(guest_with("split_gather.c", &[]));
+    for engine in ["--engine=step", "--engine=translate"] {
+        let run = job.rgrind(&["--tool=cachesim", engine]);
+        run.assert_success();
+        // Twice over: three instructions, eight lanes and a return address.
+        assert_eq!(["Ir", "Dr"].map(|event| run.costs().own("gather", event)), [6, 18], "{engine}");
+    }
 }

@@ -125,4 +125,6 @@ pub struct VectorOp {
     pub scale: u8,
     /// Whether the mask has a bit for each lane, rather than an element whose sign counts.
     pub bit_mask: bool,
+    /// Whether a signal came after these lanes. The instruction itself counts when it goes on with the others.
+    pub interrupted: bool,
 }

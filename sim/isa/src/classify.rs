@@ -169,6 +169,7 @@ fn vector(raw: &Instruction, kind: AccessKind, memory: &UsedMemory) -> Option<Ve
             index_size: index_size as u8,
             scale: raw.memory_index_scale() as u8,
             bit_mask: raw.has_op_mask(),
+            interrupted: false,
         };
         let mask = if op.bit_mask { raw.op_mask() } else { raw.op2_register() };
         return Some(Vector { op, base, indices: Some(raw.memory_index()), mask });
@@ -180,6 +181,7 @@ fn vector(raw: &Instruction, kind: AccessKind, memory: &UsedMemory) -> Option<Ve
     };
     let mask = raw.op1_register();
     let lanes = mask.size() as u8 / size;
-    let op = VectorOp { access: Access { kind, size }, lanes, index_size: 0, scale: 1, bit_mask: false };
+    let op =
+        VectorOp { access: Access { kind, size }, lanes, index_size: 0, scale: 1, bit_mask: false, interrupted: false };
     Some(Vector { op, base, indices: None, mask })
 }

@@ -1,6 +1,7 @@
 //! Runs a thread's instructions, up to something that the tracer has to deal with.
 
 mod code;
+mod lanes;
 mod native;
 mod patience;
 mod queries;

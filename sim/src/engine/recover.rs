@@ -8,7 +8,7 @@ use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::syscalls::Restart;
 use crate::tracee::State;
 use crate::world::Guest;
-use events::Rounds;
+use events::{Lanes, Rounds};
 use iced_x86::Register;
 use translate::{Arrival, CacheAddr, CursorPlace, Recovery, Reply, Slot};
 
@@ -124,11 +124,10 @@ impl Guest<'_, '_> {
         let start = cursor.wrapping_sub(place.advance as u64);
         let record = port.arena.offset(CacheAddr(start)).filter(|&offset| offset < translate::Arena::STREAM.end);
         let record = record.ok_or(Error::Overwritten("the cursor"))?;
-        let mut count = [0; 2];
-        port.memory.read(record + header, &mut count);
-        let cursor = if let Some(op) =
-            place.repeat.filter(|_| u64::from(count[0]) | u64::from(count[1]) << 32 != registers.rcx)
-        {
+        let mut units = [[0; 2]; Lanes::WORDS];
+        port.memory.read(record + header, units.as_flattened_mut());
+        let payload = units.map(|[low, high]| u64::from(low) | u64::from(high) << 32);
+        let cursor = if let Some(op) = place.repeat.filter(|_| payload[0] != registers.rcx) {
             let pointer = [registers.rcx, registers.rsi, registers.rdi][Rounds::moving_pointer(op)];
             let rest = [registers.rcx, pointer, Rounds::INTERRUPTED.into()];
             port.memory.write(record + header + 3 * 8, &crate::os::memory::to_bytes(&rest));
@@ -148,7 +147,11 @@ impl Guest<'_, '_> {
         registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
         registers.rip = place.address.0;
         (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::MidBlock);
-        Ok(())
+        let may_have_lanes = place.retired == 0 && self.process.engine.cache.mode().layout.addresses;
+        match may_have_lanes.then(|| self.next_instruction()).flatten() {
+            Some(step) => self.report_finished_lanes(&step, Lanes(payload)),
+            None => Ok(()),
+        }
     }
 
     /// Keeps what a thread ran before it was killed. It cannot be stepped any more, so outside a known place the

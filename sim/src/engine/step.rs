@@ -11,9 +11,9 @@ use crate::os::signal::Signal;
 use crate::syscalls::Restart;
 use crate::tracee::{Entry, HARMLESS};
 use crate::world::Guest;
-use events::{Exit, GuestAddr, GuestMemory, Instruction, Lanes, Request, Rounds, StringOp, Tag, Trace, Transfer};
-use iced_x86::{ConditionCode, Mnemonic, Register};
-use isa::{Decoded, Describer, Detail, Kind, Segment, Vector};
+use events::{Exit, GuestAddr, GuestMemory, Instruction, Request, Rounds, StringOp, Tag, Trace, Transfer};
+use iced_x86::{ConditionCode, Mnemonic};
+use isa::{Decoded, Describer, Detail, Kind, Segment};
 use rustc_hash::FxHashMap;
 use schedule::Nanos;
 use smallvec::SmallVec;
@@ -63,12 +63,17 @@ impl Guest<'_, '_> {
         self.world.tick().map(|_| Stop::Pause)
     }
 
+    pub(super) fn next_instruction(&mut self) -> Option<Decoded> {
+        let (address, engine, mut bytes) =
+            (self.thread.tracee.registers.pc(), &mut self.process.engine, [0; isa::LONGEST]);
+        let length = engine.code.fetch(&self.process.space.borrow(), address, &mut bytes).length;
+        engine.stepper.describer.read(&bytes[..length], address, Detail::Full).next()
+    }
+
     /// Executes one instruction. Returns `None` if the next can follow at once.
     pub(super) fn step(&mut self) -> Result<Option<Stop>> {
-        let (before, engine) = (self.thread.tracee.registers, &mut self.process.engine);
-        let (mut bytes, mode) = ([0; isa::LONGEST], engine.cache.mode());
-        let length = engine.code.fetch(&self.process.space.borrow(), before.pc(), &mut bytes).length;
-        let Some(step) = engine.stepper.describer.read(&bytes[..length], before.pc(), Detail::Full).next() else {
+        let (before, mode) = (self.thread.tracee.registers, self.process.engine.cache.mode());
+        let Some(step) = self.next_instruction() else {
             // This faults, unless it is a call of the kernel's vsyscall page, which is not counted.
             return self.execute(None).map(|_| Some(Stop::Pause));
         };
@@ -128,9 +133,14 @@ impl Guest<'_, '_> {
         let transfer = match step.kind {
             Kind::Repeat(op) => self.repeat(step, op)?.map(|rounds| (words = rounds, Transfer::Repeat(op)).1),
             Kind::Vector(vector) if mode.layout.addresses => {
-                words = self.lanes(&vector, address(&vector.base))?;
-                self.execute(Some(step))?.then_some(Transfer::Vector(vector.op))
+                let lanes = self.lanes(&vector, GuestAddr(address(&vector.base)))?;
+                if !self.execute_rounds(step)? {
+                    return self.report_finished_lanes(step, lanes).map(|()| Some(Stop::Pause));
+                }
+                words = Words::from_slice(&lanes.0);
+                Some(Transfer::Vector(vector.op))
             }
+            Kind::Vector(_) => self.execute_rounds(step)?.then_some(Transfer::Next),
             Kind::SaveState if mode.fixed_cpu => self.save_fixed_state(step)?.then_some(Transfer::Next),
             _ => self.execute(Some(step))?.then(|| self.transfer_after(step, &before)),
         };
@@ -213,31 +223,23 @@ impl Guest<'_, '_> {
         Ok(ran)
     }
 
-    /// Each step runs one round. Returns the payload, unless nothing has happened.
+    /// Steps an instruction that can stop part-way until it ends or the thread holds a signal. Returns whether it ended.
+    fn execute_rounds(&mut self, step: &Decoded) -> Result<bool> {
+        let is_done = |this: &Self| this.thread.tracee.registers.pc() != step.event.address;
+        while self.execute(Some(step))? && !is_done(self) && self.thread.tracee.signal().is_none() {}
+        Ok(is_done(self))
+    }
+
+    /// Returns the payload, unless nothing has happened.
     fn repeat(&mut self, step: &Decoded, op: StringOp) -> Result<Option<Words>> {
         let before = self.thread.tracee.registers;
-        while self.execute(Some(step))?
-            && self.thread.tracee.registers.rip == before.rip
-            && self.thread.tracee.signal().is_none()
-        {}
+        let finished = self.execute_rounds(step)?;
         let after = self.thread.tracee.registers;
         let base = Segment::of(step.raw.segment_prefix()).map_or(0, |segment| before.base(segment));
         let pointers = |registers: &Registers| [registers.rcx, registers.rsi.wrapping_add(base), registers.rdi];
-        let finished = after.rip != before.rip;
         let ending = if finished { u8::from(after.eflags & ZERO_FLAG != 0) } else { Rounds::INTERRUPTED };
         let rest = [after.rcx, pointers(&after)[Rounds::moving_pointer(op)], ending.into()];
         Ok((finished || after.rcx != before.rcx).then(|| pointers(&before).into_iter().chain(rest).collect()))
-    }
-
-    fn lanes(&mut self, vector: &Vector, base: u64) -> Result<Words> {
-        let state = ptrace::extended_state(self.tid())?;
-        let mut words = Words::from_elem(0, Lanes::WORDS);
-        words[0] = base;
-        if let Some(indices) = vector.indices {
-            words[Lanes::INDICES..Lanes::MASK].copy_from_slice(&vector_register(&state, indices));
-        }
-        words[Lanes::MASK..].copy_from_slice(&vector_register(&state, vector.mask)[..4]);
-        Ok(words)
     }
 
     fn save_fixed_state(&mut self, step: &Decoded) -> Result<bool> {
@@ -257,7 +259,13 @@ impl Guest<'_, '_> {
     }
 
     /// Gives the observer the record of one instruction, whose payload begins with `words`.
-    fn report(&mut self, step: &Decoded, transfer: Transfer, registers: &Registers, mut words: Words) -> Result<()> {
+    pub(super) fn report(
+        &mut self,
+        step: &Decoded,
+        transfer: Transfer,
+        registers: &Registers,
+        mut words: Words,
+    ) -> Result<()> {
         let (engine, observer) = (&mut self.process.engine, &mut *self.process.observer);
         let layout = engine.cache.mode().layout;
         if transfer.examines_stack() {
@@ -303,18 +311,4 @@ fn is_taken(step: &Decoded, before: &Registers, after: &Registers) -> bool {
         Mnemonic::Loop | Mnemonic::Loope | Mnemonic::Loopne => holds && after.rcx != 0,
         _ => holds,
     }
-}
-
-/// A vector or mask register, from an `xsave` area.
-fn vector_register(state: &[u8], register: Register) -> [u64; 8] {
-    const XMM: usize = 160;
-    let component = |number| std::arch::x86_64::__cpuid_count(0xd, number).ebx as usize;
-    let number = register.number();
-    let pieces: &[(usize, usize)] = match register {
-        _ if register.is_k() => &[(component(5) + number * 8, 8)],
-        _ if number >= 16 => &[(component(7) + (number - 16) * 64, 64)],
-        _ => &[(XMM + number * 16, 16), (component(2) + number * 16, 16), (component(6) + number * 32, 32)],
-    };
-    let bytes: Vec<u8> = pieces.iter().flat_map(|&(offset, length)| &state[offset..offset + length]).copied().collect();
-    std::array::from_fn(|index| bytes.as_chunks().0.get(index).map_or(0, |&word| u64::from_le_bytes(word)))
 }

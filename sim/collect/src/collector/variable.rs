@@ -36,7 +36,7 @@ impl Collector {
             Variable::Repeat(op) => self.count_repeat(it, op, rounds(op, &record)?),
             Variable::Vector(op) => {
                 self.meet_deadlines()?;
-                self.execute(it, 1);
+                self.execute(it, u64::from(!op.interrupted));
                 let side = self.shared.columns.side(op.access.kind);
                 for address in Lanes(record.last_words()).addresses(op) {
                     self.charge(it.place, self.shared.columns.accesses[side as usize], 1);

@@ -153,7 +153,17 @@ impl Program {
                     [address(rng)].into_iter().chain((0..12).map(|_| rng.u64(..) & 0x8000_0fff_8000_0fff)).collect();
                 payload[1..9].iter_mut().for_each(|indices| *indices &= 0xfff_0000_0fff);
                 let access = Access { kind: AccessKind::Read, size: 4 };
-                (Transfer::Vector(VectorOp { access, lanes: 8, index_size: 4, scale: 4, bit_mask: false }), after)
+                (
+                    Transfer::Vector(VectorOp {
+                        access,
+                        lanes: 8,
+                        index_size: 4,
+                        scale: 4,
+                        bit_mask: false,
+                        interrupted: false,
+                    }),
+                    after,
+                )
             }
         };
         let sp = if matches!(transfer, Transfer::Call(_)) { sp_before } else { thread.sp() };
