@@ -2,11 +2,13 @@
 
 use crate::support::Job;
 
-/// rgrind's peak resident size once the guest has done its work.
+/// rgrind's peak resident size once the guest has done its work and that has been written.
 fn peak_kib(guest: &str, rounds: u64, options: &[&str]) -> u64 {
     let job = Job::guest(guest).arg(rounds.to_string());
     let started = job.start(options);
     started.line_after("passed");
+    let control = Job::new(env!("CARGO_BIN_EXE_rgrind")).args(["control", &started.pid().to_string(), "--dump"]);
+    control.native().assert_success();
     let status = std::fs::read_to_string(format!("/proc/{}/status", started.pid())).unwrap();
     started.finish().assert_success();
     let mut words = status.split_whitespace().skip_while(|&word| word != "VmHWM:");

@@ -101,7 +101,7 @@ impl Engine {
     /// this can take. The thread need not wait for it.
     fn grow_huge_pages(&mut self) {
         const LONG_RUN: usize = 24;
-        const LARGE_CODE: usize = 384 << 10;
+        const LARGE_CODE: usize = 3 * HUGE_PAGE / 4;
         let code = if self.cache.size() >= LARGE_CODE { self.cache.size() } else { 0 };
         let tables = (code > 0).then_some(0);
         let code = (Arena::CODE.start..Arena::CODE.start + code).step_by(HUGE_PAGE);
