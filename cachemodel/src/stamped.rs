@@ -5,9 +5,12 @@
 
 use crate::geometry::Shape;
 use crate::{Address, Geometry, Line, Span};
-use std::hint::select_unpredictable;
+use std::hint::{cold_path, select_unpredictable};
+use std::ops::Range;
 
 const HINTS: usize = 1 << 13;
+/// How far an access moves the clock: far enough for two lines.
+const TICKS: u64 = 2;
 
 /// What a batch looks up for one access: its line, or one of two values that no line has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +73,7 @@ impl StampedCache {
     pub(crate) fn with_shape(shape: Shape) -> Self {
         let mut lines = vec![Probe::EMPTY_WAY; FIRST_WAY + shape.lines()].into_boxed_slice();
         lines[0] = Probe::NOTHING;
-        Self { shape, used: vec![0; lines.len()].into(), lines, hints: Box::new([0; HINTS]), clock: 1 }
+        Self { shape, used: vec![0; lines.len()].into(), lines, hints: Box::new([0; HINTS]), clock: 0 }
     }
 
     /// What makes its probes.
@@ -82,86 +85,47 @@ impl StampedCache {
     /// Accesses the one or two lines of `span`, lower first. Returns whether all were present.
     #[inline]
     pub fn access(&mut self, span: Span) -> bool {
-        let (first, last) = self.shape.ends(span);
-        let hit = self.access_line(first);
-        if first == last { hit } else { self.access_line(last) & hit }
+        self.clock += TICKS;
+        let now = self.clock;
+        self.ways().access(span, now)
     }
 
-    /// Makes a batch of accesses, and calls `missed` with the index of each miss. `probe` turns an item into its
-    /// probe, and `span` gives the access at an index whose probe was of two lines.
+    /// Makes a batch of accesses, lists the index of each miss in `missed`, and returns their number. `probe` turns
+    /// an item into its probe, and `span` gives the access at an index whose probe was of two lines.
     #[inline(always)]
     pub fn access_all<T: Copy>(
         &mut self,
         items: &[T],
         probe: impl Fn(T) -> Probe,
         span: impl Fn(usize) -> Span,
-        mut missed: impl FnMut(usize),
-    ) {
-        let mut next = 0;
-        loop {
-            next += self.hit_by_hints(&items[next..], &probe);
-            let Some(&item) = items.get(next) else { return };
-            let hit = match probe(item) {
-                Probe::SPLIT => self.access(span(next)),
-                Probe::NOTHING => {
-                    self.hints[Probe::NOTHING.hint()] = 0;
+        missed: &mut [u16],
+    ) -> usize {
+        let (start, mut misses) = (self.clock + TICKS, 0);
+        self.clock += TICKS * items.len() as u64;
+        let mut ways = self.ways();
+        for (index, &item) in items.iter().enumerate() {
+            let (probe, now) = (probe(item), start + TICKS * index as u64);
+            if !ways.hit_by_hint(probe, now) {
+                cold_path();
+                let hit = if probe.0 < Probe::NOTHING.0 {
+                    ways.search(probe, now)
+                } else if probe == Probe::SPLIT {
+                    ways.access(span(index), now)
+                } else {
+                    ways.hints[probe.hint()] = 0;
                     true
-                }
-                line => self.search(line),
-            };
-            if !hit {
-                missed(next);
-            }
-            next += 1;
-        }
-    }
-
-    /// Returns the number of items before the first that its hint does not find.
-    #[inline(always)]
-    fn hit_by_hints<T: Copy>(&mut self, items: &[T], probe: impl Fn(T) -> Probe) -> usize {
-        let (lines, hints, start) = (&*self.lines, &*self.hints, self.clock);
-        let (used, mut now) = (&mut self.used[..lines.len()], start);
-        let (groups, rest) = items.as_chunks::<4>();
-        'hits: {
-            macro_rules! hit_or_stop {
-                ($items:expr) => {
-                    for &item in $items {
-                        let probe = probe(item);
-                        let way = usize::from(hints[probe.hint()]);
-                        if lines.get(way) != Some(&probe) {
-                            break 'hits;
-                        }
-                        used[way] = now;
-                        now += 1;
-                    }
                 };
+                missed[misses] = index as u16;
+                misses += usize::from(!hit);
             }
-            for group in groups {
-                hit_or_stop!(group);
-            }
-            hit_or_stop!(rest);
         }
-        self.clock = now;
-        (now - start) as usize
+        misses
     }
 
     #[inline(always)]
-    fn access_line(&mut self, line: Line) -> bool {
-        self.hit_by_hints(&[line], |line| Probe(line.0)) == 1 || self.search(Probe(line.0))
-    }
-
-    #[inline(always)]
-    fn search(&mut self, line: Probe) -> bool {
-        let start = FIRST_WAY + self.shape.set_start(Line(line.0));
-        let (lines, used) = (&mut self.lines[start..], &mut self.used[start..]);
-        let (way, hit) = match self.shape.ways() {
-            8 => find_or_oldest(&lines[..8], &used[..8], line),
-            ways => find_or_oldest(&lines[..ways], &used[..ways], line),
-        };
-        (lines[way], used[way]) = (line, self.clock);
-        self.hints[line.hint()] = (start + way) as u16;
-        self.clock += 1;
-        hit
+    fn ways(&mut self) -> Ways<'_> {
+        let used = &mut self.used[..self.lines.len()];
+        Ways { shape: self.shape, lines: &mut self.lines, used, hints: &mut self.hints }
     }
 
     /// Empties the cache.
@@ -170,15 +134,75 @@ impl StampedCache {
     }
 }
 
-/// The way that holds `line` and true, or the least recently used way and false.
-#[inline(always)]
-fn find_or_oldest(lines: &[Probe], used: &[u64], line: Probe) -> (usize, bool) {
-    let mut oldest = (0, u64::MAX);
-    for way in 0..lines.len() {
-        if lines[way] == line {
-            return (way, true);
+/// A cache's tables, borrowed so that the host keeps their whereabouts in registers.
+struct Ways<'a> {
+    shape: Shape,
+    lines: &'a mut [Probe],
+    used: &'a mut [u64],
+    hints: &'a mut [u16; HINTS],
+}
+
+impl Ways<'_> {
+    #[inline(always)]
+    fn access(&mut self, span: Span, now: u64) -> bool {
+        let (Line(first), Line(last)) = self.shape.ends(span);
+        let hit = self.hit_by_hint(Probe(first), now) || self.search(Probe(first), now);
+        if first == last {
+            hit
+        } else {
+            (self.hit_by_hint(Probe(last), now + 1) || self.search(Probe(last), now + 1)) & hit
         }
-        oldest = select_unpredictable(used[way] < oldest.1, (way, used[way]), oldest);
     }
-    (oldest.0, false)
+
+    #[inline(always)]
+    fn hit_by_hint(&mut self, probe: Probe, now: u64) -> bool {
+        let way = usize::from(self.hints[probe.hint()]);
+        let hit = self.lines.get(way) == Some(&probe);
+        if hit {
+            self.used[way] = now;
+        }
+        hit
+    }
+
+    #[inline(always)]
+    fn search(&mut self, line: Probe, now: u64) -> bool {
+        let start = FIRST_WAY + self.shape.set_start(Line(line.0));
+        let (way, hit) = match self.shape.ways() {
+            8 => self.replace(start..start + 8, line, now),
+            ways => self.replace(start..start + ways, line, now),
+        };
+        self.hints[line.hint()] = (start + way) as u16;
+        hit
+    }
+
+    /// Puts `line` in a set, unless it is there. Returns its way, and whether it was.
+    #[inline(always)]
+    fn replace(&mut self, set: Range<usize>, line: Probe, now: u64) -> (usize, bool) {
+        let (lines, used) = (&mut self.lines[set.clone()], &mut self.used[set]);
+        let found = lines.iter().position(|&held| held == line);
+        let way = match (found, used.as_array()) {
+            (Some(way), _) => way,
+            (None, Some(eight)) => oldest_of_eight(eight),
+            (None, None) => oldest(used),
+        };
+        (lines[way], used[way]) = (line, now);
+        (way, found.is_some())
+    }
+}
+
+#[inline(always)]
+fn oldest(used: &[u64]) -> usize {
+    let mut oldest = (0, u64::MAX);
+    for (way, &time) in used.iter().enumerate() {
+        oldest = select_unpredictable(time < oldest.1, (way, time), oldest);
+    }
+    oldest.0
+}
+
+/// By pairs, which takes three steps and not seven.
+#[inline(always)]
+fn oldest_of_eight(used: &[u64; 8]) -> usize {
+    let older = |a: u64, b: u64| select_unpredictable(a < b, a, b);
+    let pair = |way: usize| older(used[way] * 8 + way as u64, used[way + 1] * 8 + way as u64 + 1);
+    older(older(pair(0), pair(2)), older(pair(4), pair(6))) as usize % 8
 }

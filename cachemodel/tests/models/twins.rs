@@ -48,7 +48,9 @@ fn a_stamped_cache_in_batches_and_one_access_at_a_time() {
                 (0..batch.len()).filter(|&it| batch[it].size != 0 && !twin.access(batch[it])).collect();
             let mut missed = Vec::new();
             if rng.bool() {
-                cache.access_all(batch, |span| prober.span(span), |index| batch[index], |index| missed.push(index));
+                let mut indices = vec![0; batch.len()];
+                let count = cache.access_all(batch, |span| prober.span(span), |index| batch[index], &mut indices);
+                missed.extend(indices[..count].iter().map(|&index| usize::from(index)));
             } else {
                 missed.extend((0..batch.len()).filter(|&it| batch[it].size != 0 && !cache.access(batch[it])));
             }

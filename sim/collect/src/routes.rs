@@ -1,7 +1,7 @@
 //! What indirect calls and jumps have turned out to be, by the tag that followed them.
 
-use crate::traces::{Kind, Traces, exit_of, kind_of};
-use callgraph::{ArcId, Graph, Payer};
+use crate::traces::exit_of;
+use callgraph::{ArcId, Payer};
 use std::ops::RangeInclusive;
 
 /// The table doubles, up to the second size, whenever it has missed as often as it has entries.
@@ -37,25 +37,14 @@ impl Routes {
         self.entries.get(passage.index(self.entries.len())).filter(|(known, _)| *known == passage).map(|&(_, arc)| arc)
     }
 
-    /// Notes where a record with a valid tag leads, if it is an indirect transfer that the graph has seen before.
-    pub fn learn(&mut self, tag: u32, next: u32, graph: &mut Graph, traces: &Traces) {
-        let arc = match (kind_of(tag), traces.path(exit_of(tag))) {
-            (Kind::IndirectJump, _) if traces.stays_home(tag, next) => Some(ArcId::NONE),
-            (Kind::IndirectJump | Kind::IndirectCall, path) => {
-                traces.start_of(next).and_then(|target| graph.known_arc(path.place(path.last()), target.place))
-            }
-            _ => None,
-        };
-        if let Some(arc) = arc {
-            let passage = Passage { payer: graph.payer(), tag, next };
-            self.misses += 1;
-            if self.misses > self.entries.len() && self.entries.len() < *ENTRIES.end() {
-                let vacant = (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE);
-                *self = Self { entries: vec![vacant; (2 * self.entries.len()).max(*ENTRIES.start())], misses: 0 };
-            }
-            let index = passage.index(self.entries.len());
-            self.entries[index] = (passage, arc);
+    pub fn add(&mut self, passage: Passage, arc: ArcId) {
+        self.misses += 1;
+        if self.misses > self.entries.len() && self.entries.len() < *ENTRIES.end() {
+            let vacant = (Passage { payer: Payer::VACANT, ..passage }, ArcId::NONE);
+            *self = Self { entries: vec![vacant; (2 * self.entries.len()).max(*ENTRIES.start())], misses: 0 };
         }
+        let index = passage.index(self.entries.len());
+        self.entries[index] = (passage, arc);
     }
 
     pub fn clear(&mut self) {

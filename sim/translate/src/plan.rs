@@ -13,6 +13,8 @@ const MAX_BRANCHES: usize = 6;
 const MAX_ADDRESSES: usize = 48;
 /// A loop is unrolled while the trace stays below this length.
 const MAX_UNROLLED: usize = 40;
+/// And below this many addresses, since observers take short records faster.
+const MAX_UNROLLED_ADDRESSES: usize = 14;
 /// Paths stay within this much code, starting at their entry.
 const WINDOW: usize = 512;
 
@@ -170,8 +172,9 @@ impl Plan {
         }
         let round = self.steps.iter().rev().position(|step| step.event.address == self.start).unwrap_or(0) + 1;
         let fits = self.steps.len() + round <= MAX_UNROLLED && self.exits.len() + 2 < MAX_BRANCHES;
+        let fits = fits && self.addresses + self.addresses * round / self.steps.len() <= MAX_UNROLLED_ADDRESSES;
         // The budget is tested at every backward jump, and only traces begin with such a test.
-        target == self.start && step.raw.is_jcc_short_or_near() && fits && !mode.budget && !mode.layout.addresses
+        target == self.start && step.raw.is_jcc_short_or_near() && fits && !mode.budget
     }
 
     /// Ends a trace whose last instruction goes on to another.

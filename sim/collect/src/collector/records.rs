@@ -118,7 +118,7 @@ impl Collector {
             let record = self.traces.record(units, start)?;
             match (pause, units[..stop].get(record.end)) {
                 (Pause::Uncounted(_), _) => self.count(record)?,
-                (_, Some(&next)) => self.routes.learn(record.tag, next, &mut self.graph, &self.traces),
+                (_, Some(&next)) => self.learn_route(record, next),
                 _ => {}
             }
             self.follow(record)?;
@@ -165,9 +165,6 @@ impl Collector {
         }
         if u64::from(self.traces.exit(exit).retired) > self.room() {
             return self.count_stepwise(record);
-        }
-        if self.traces.layout().stack && self.jumps.is_none() {
-            self.traces.find_homes(exit, &mut self.catalog);
         }
         let key = self.key(exit);
         let (slot, totals) = (self.tallies.claim(key, &self.traces), self.graph.totals_mut());

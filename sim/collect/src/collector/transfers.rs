@@ -2,9 +2,10 @@
 
 use super::Collector;
 use crate::data::{Allocation, Registers};
+use crate::routes::Passage;
 use crate::tallies::Key;
 use crate::traces::{Flow, Kind, Path, Record, kind_of};
-use callgraph::{Action, Fired, FunctionId, Hop, Landing, Leap, Payer, Place};
+use callgraph::{Action, ArcId, Code, Fired, FunctionId, Hop, Landing, Leap, Payer, Place};
 use events::{Failure, GuestAddr};
 
 /// A transfer without its target.
@@ -83,6 +84,18 @@ impl Collector {
                 self.thread.pending = Some(Pending::Transfer(departure));
                 Ok(())
             }
+        }
+    }
+
+    /// Notes for the inner loop where a record leads, if it is an indirect transfer that needs nothing more.
+    pub(super) fn learn_route(&mut self, record: Record, next: u32) {
+        let (kind, path) = (kind_of(record.tag), self.traces.path(record.exit()));
+        let (Kind::IndirectJump | Kind::IndirectCall, Some(start)) = (kind, self.traces.start_of(next)) else { return };
+        let (site, target) = (path.place(path.last()), start.place);
+        let may_stay = kind == Kind::IndirectJump && self.jumps.is_none();
+        let stays = may_stay && self.catalog.home(site) == self.catalog.home(target);
+        if let Some(arc) = if stays { Some(ArcId::NONE) } else { self.graph.known_arc(site, target) } {
+            self.routes.add(Passage { payer: self.graph.payer(), tag: record.tag, next }, arc);
         }
     }
 

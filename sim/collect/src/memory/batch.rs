@@ -9,10 +9,10 @@ use cachemodel::{Address, Probe, Span, StampedCache};
 use events::GuestAddr;
 
 /// Some fetches, by their index in the lists, and some data accesses, by their word.
-#[derive(Debug, Default)]
-pub struct Selection {
-    pub fetches: Vec<u16>,
-    pub accesses: Vec<u16>,
+#[derive(Clone, Copy, Debug)]
+pub struct Selection<'a> {
+    pub fetches: &'a [u16],
+    pub accesses: &'a [u16],
 }
 
 /// The records being simulated.
@@ -38,34 +38,33 @@ impl Batch<'_> {
         self.words.iter().zip(&self.lists.sizes).map(|(&address, &size)| Span::new(Address(word(address)), size))
     }
 
+    /// Returns how many it has listed in `misses`.
     #[inline(always)]
-    pub fn find_fetch_misses(self, cache: &mut StampedCache, misses: &mut Vec<u16>) {
+    pub fn find_fetch_misses(self, cache: &mut StampedCache, misses: &mut [u16]) -> usize {
         let (fetched, prober) = (&self.lists.fetched[..self.fetches], cache.prober());
-        misses.clear();
         let span = |index: usize| Span::new(fetched[index], 1);
-        cache.access_all(fetched, |address| prober.byte(address), span, |index| misses.push(index as u16));
+        cache.access_all(fetched, |address| prober.byte(address), span, misses)
     }
 
-    /// `probes` is room for one of each word.
+    /// Likewise. `probes` is room for one of each word.
     #[inline(always)]
-    pub fn find_data_misses(self, cache: &mut StampedCache, probes: &mut [Probe], misses: &mut Vec<u16>) {
+    pub fn find_data_misses(self, cache: &mut StampedCache, probes: &mut [Probe], misses: &mut [u16]) -> usize {
         let (probes, prober) = (&mut probes[..self.words.len()], cache.prober());
         for ((probe, &address), &size) in probes.iter_mut().zip(self.words).zip(&self.lists.sizes[..]) {
             *probe = prober.span(Span::new(Address(word(address)), size));
         }
-        misses.clear();
-        cache.access_all(probes, |probe| probe, |index| self.span(index), |index| misses.push(index as u16));
+        cache.access_all(probes, |probe| probe, |index| self.span(index), misses)
     }
 
     /// Charges each access, in order, the events that `serve` gives. That is also told the word of a data address.
     #[inline(always)]
     pub fn merge(
         self,
-        chosen: &Selection,
+        chosen: Selection<'_>,
         charges: &mut Charges,
         mut serve: impl FnMut(Side, Span, usize) -> ColumnSet,
     ) {
-        let (mut accesses, mut previous) = (&chosen.accesses[..], None);
+        let (mut accesses, mut previous) = (chosen.accesses, None);
         let mut fetches = chosen.fetches.iter();
         loop {
             let next = fetches.next().map(

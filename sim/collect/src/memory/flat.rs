@@ -1,7 +1,7 @@
 //! Plain caches and TLBs over a whole batch, in passes that hardly branch on the data.
 
 use super::batch::{Batch, Selection};
-use super::lists::{Lists, MOST_WORDS};
+use super::lists::{Lists, MOST_FETCHES, MOST_WORDS};
 use super::plans::Plans;
 use super::{causes, misses, tlb_misses};
 use crate::charges::Charges;
@@ -52,36 +52,38 @@ pub struct Flat {
 struct FirstLevel {
     host: fearless_simd::Level,
     probes: Vec<Probe>,
-    missed: Selection,
+    /// Room for a [`Selection`].
+    fetches: Vec<u16>,
+    accesses: Vec<u16>,
 }
 
 impl FirstLevel {
-    fn find_misses(&mut self, batch: Batch<'_>, code: &mut StampedCache, data: &mut StampedCache) -> &Selection {
-        widely!(self.host, batch.find_fetch_misses(code, &mut self.missed.fetches));
-        widely!(self.host, batch.find_data_misses(data, &mut self.probes, &mut self.missed.accesses));
-        &self.missed
+    fn new() -> Self {
+        let (host, probes) = (fearless_simd::Level::new(), vec![Probe::NOTHING; MOST_WORDS]);
+        Self { host, probes, fetches: vec![0; MOST_FETCHES], accesses: vec![0; MOST_WORDS] }
+    }
+
+    fn find_misses(&mut self, batch: Batch<'_>, code: &mut StampedCache, data: &mut StampedCache) -> Selection<'_> {
+        let fetches = widely!(self.host, batch.find_fetch_misses(code, &mut self.fetches));
+        let accesses = widely!(self.host, batch.find_data_misses(data, &mut self.probes, &mut self.accesses));
+        Selection { fetches: &self.fetches[..fetches], accesses: &self.accesses[..accesses] }
     }
 
     /// Picks the words whose accesses pass a test, with no branch on it.
     #[inline(always)]
-    fn select(&mut self, batch: Batch<'_>, test: impl Fn(cachemodel::Span) -> bool) -> &Selection {
-        let (Selection { fetches, accesses }, mut count) = (&mut self.missed, 0);
-        fetches.clear();
-        accesses.resize(batch.words.len(), 0);
+    fn select(&mut self, batch: Batch<'_>, test: impl Fn(cachemodel::Span) -> bool) -> Selection<'_> {
+        let (accesses, mut count) = (&mut self.accesses[..], 0);
         for (index, span) in batch.spans().enumerate() {
             accesses[count] = index as u16;
             count += usize::from((span.size != 0) & test(span));
         }
-        accesses.truncate(count);
-        &self.missed
+        Selection { fetches: &[], accesses: &accesses[..count] }
     }
 }
 
 impl Flat {
     pub fn new(caches: &Caches) -> Self {
-        let (host, probes) = (fearless_simd::Level::new(), vec![Probe::NOTHING; MOST_WORDS]);
-        let first_level = FirstLevel { host, probes, missed: Selection::default() };
-        let causes = vec![Cause::Cold; MOST_WORDS];
+        let (first_level, causes) = (FirstLevel::new(), vec![Cause::Cold; MOST_WORDS]);
         Self { caches: *caches, plans: Plans::default(), lists: Lists::new(), first_level, causes }
     }
 

@@ -13,7 +13,7 @@ pub type Word = [u32; 2];
 /// No record of a batch begins after this many words, nor after this many fetches.
 pub const BATCH: usize = 1024;
 pub const MOST_WORDS: usize = BATCH + 1 + MAX_PAYLOAD_WORDS;
-const MOST_FETCHES: usize = BATCH + 2 * LONGEST_TRACE;
+pub const MOST_FETCHES: usize = BATCH + 2 * LONGEST_TRACE;
 
 #[derive(Debug)]
 pub struct Lists {

@@ -10,7 +10,7 @@ pub use step::Step;
 
 use crate::catalog::Catalog;
 use crate::columns::Columns;
-use callgraph::{Code, Home, Place};
+use callgraph::{Code, Place};
 use events::{GuestAddr, Layout, MAX_PAYLOAD_WORDS, StringOp, Tag, Trace, Transfer, VectorOp};
 use rustc_hash::FxHashMap;
 
@@ -75,10 +75,8 @@ pub struct Start {
 #[derive(Clone, Copy, Debug)]
 pub struct Exit {
     pub trace: u32,
-    /// A direct target, from the start of the trace; an index of `variable`; or the home of an indirect jump.
+    /// A direct target, from the start of the trace, or an index of `variable`.
     operand: i32,
-    /// The home of the trace's start, once the exit has been taken.
-    home: Home,
     pub retired: u16,
     words: u8,
     pub flow: Flow,
@@ -104,13 +102,10 @@ pub struct Traces {
     flaw: Option<&'static str>,
 }
 
-/// No code has this home.
-const UNKNOWN_HOME: Home = Home(0);
-
 impl Traces {
     pub fn new(layout: Layout) -> Self {
         // The first exit has no valid tag, so that zeroed memory is not a record.
-        let unused = Exit { trace: 0, operand: 0, home: UNKNOWN_HOME, retired: 0, words: 1, flow: Flow::Next };
+        let unused = Exit { trace: 0, operand: 0, retired: 0, words: 1, flow: Flow::Next };
         Self { layout, exits: vec![unused], longest: 1, ..Self::default() }
     }
 
@@ -175,7 +170,7 @@ impl Traces {
             Transfer::Jump(target) => match direct(target) {
                 Some((at, place)) if self.layout.stack && catalog.is_tail_call(site, place) => (Flow::TailCall, at),
                 Some((at, _)) => (Flow::LocalJump, at),
-                None => (Flow::IndirectJump, -1),
+                None => (Flow::IndirectJump, 0),
             },
             Transfer::Repeat(op) => (Flow::Repeat, self.add_variable(Variable::Repeat(op))),
             Transfer::Vector(op) => (Flow::Vector, self.add_variable(Variable::Vector(op))),
@@ -205,7 +200,7 @@ impl Traces {
     fn add_exit(&mut self, trace: u32, retired: u16, words: usize, flow: Flow, operand: i32) -> Tag {
         self.require(words <= MAX_PAYLOAD_WORDS, "a payload is too long");
         self.require(self.exits.len() < record::MOST_EXITS, "too many exits");
-        self.exits.push(Exit { trace, operand, home: UNKNOWN_HOME, retired, words: words as u8, flow });
+        self.exits.push(Exit { trace, operand, retired, words: words as u8, flow });
         Tag(self.tag(self.exits.len() - 1))
     }
 
@@ -271,25 +266,5 @@ impl Traces {
 
     pub fn variable(&self, exit: usize) -> Variable {
         self.variable[self.exits[exit].operand as usize]
-    }
-
-    /// Notes that an exit has been taken, which lets [`Self::stays_home`] say yes for it.
-    pub fn find_homes(&mut self, exit: usize, code: &mut impl Code) {
-        if self.exits[exit].home == UNKNOWN_HOME {
-            let path = self.path(exit);
-            let (start, site) = (path.start.place, path.place(path.last()));
-            let exit = &mut self.exits[exit];
-            exit.home = code.home(start);
-            if exit.flow == Flow::IndirectJump {
-                exit.operand = code.home(site).0 as i32;
-            }
-        }
-    }
-
-    /// Whether an indirect jump is known to have led to code with its own home, given the next tag.
-    #[inline(always)]
-    pub fn stays_home(&self, jump: u32, next: u32) -> bool {
-        let (jump, next) = (self.exits.get(exit_of(jump)), self.exits.get(exit_of(next)));
-        jump.zip(next).is_some_and(|(jump, next)| jump.operand as u32 == next.home.0)
     }
 }
