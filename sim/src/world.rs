@@ -46,8 +46,6 @@ pub(crate) struct World<'a> {
     pub(crate) effects: Vec<Effect>,
     /// Whether some socket has a timeout, which the virtual clock has to follow.
     pub(crate) has_socket_timeouts: bool,
-    /// Whether the tracer has a second core to poll from.
-    pub(crate) has_spare_core: bool,
     /// Whether a tick has passed since blocked threads last looked at the outside world.
     pub(crate) sweep_due: bool,
     hazards: BTreeSet<Hazard>,
@@ -118,7 +116,6 @@ impl<'a> World<'a> {
             shared_mappings: 0,
             rewritable: FxHashSet::default(),
             effects: Vec::new(),
-            has_spare_core: std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1),
             sweep_due: false,
             has_socket_timeouts: false,
             hazards: BTreeSet::new(),

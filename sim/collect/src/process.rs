@@ -77,7 +77,7 @@ impl Observer for Process {
     }
 
     fn define_prefix(&mut self, exit: Tag, retired: u16) -> Tag {
-        self.get().traces.define_prefix(exit, retired)
+        self.get().define_prefix(exit, retired)
     }
 
     fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {

@@ -89,7 +89,8 @@ pub trait Observer {
 
     /// Consumes the records that begin before unit `stop`, and returns the unit after the last of them.
     ///
-    /// The program can overwrite the stream, so nothing in it is trusted.
+    /// The program can overwrite the stream, so nothing in it is trusted. More than 64 KiB at once means that a second
+    /// core is idle.
     fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure>;
 
     /// Instructions in all records consumed, whether collected or not. It drives the virtual clock, and carries on

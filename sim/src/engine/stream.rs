@@ -5,6 +5,7 @@
 //! from the copy.
 
 use crate::error::{Error, Result};
+use crate::os::has_spare_core;
 use crate::port::{CHUNK, CHUNKS, Port, chunk_offset};
 use events::{MAX_PAYLOAD_WORDS, Observer, Rounds};
 use std::rc::Rc;
@@ -35,15 +36,7 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new(port: Rc<Port>) -> Self {
-        Self {
-            port,
-            reading: 0,
-            writing: 0,
-            position: 0,
-            complete: 0,
-            rolls: 0,
-            slice: vec![0; (SLICE + LONGEST_RECORD) / 4],
-        }
+        Self { port, reading: 0, writing: 0, position: 0, complete: 0, rolls: 0, slice: Vec::new() }
     }
 
     pub(crate) fn rolls(&self) -> usize {
@@ -93,8 +86,10 @@ impl Stream {
 
     /// Goes on in the next chunk, and returns what to add to the cursor.
     pub(crate) fn roll(&mut self, observer: &mut dyn Observer) -> Result<u64> {
+        // The program's core is idle until there is room, and an observer of addresses can use it on a long stretch.
+        let most = if has_spare_core() && observer.layout().addresses { BODY } else { SLICE };
         while self.writing + 1 - self.reading >= CHUNKS {
-            self.consume_some(observer)?;
+            self.consume(observer, most)?;
         }
         let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
         self.rolls += 1;
@@ -124,7 +119,9 @@ impl Stream {
             return Ok(finished);
         }
         let length = most.min(limit - self.position);
-        let units = &mut self.slice[..(length + LONGEST_RECORD) / 4];
+        let count = (length + LONGEST_RECORD) / 4;
+        self.slice.resize(self.slice.len().max(count), 0);
+        let units = &mut self.slice[..count];
         self.port.memory.read(chunk_offset(self.reading) + self.position, units);
         self.position += 4 * observer.consume(units, length / 4)?;
         Ok(true)

@@ -3,10 +3,10 @@
 use super::Stop;
 use super::patience::Patience;
 use crate::error::{Error, Halt, Result};
-use crate::os::procfs;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{RESUME_FLAG, Registers, TRAP_FLAG};
 use crate::os::signal::{FAULTS, Signal, SignalSet};
+use crate::os::{has_spare_core, procfs};
 use crate::syscalls::{self, Restart};
 use crate::tracee::State;
 use crate::world::Guest;
@@ -176,7 +176,7 @@ impl Guest<'_, '_> {
     /// Consumes records until the thread needs something.
     fn next_event(&mut self) -> Result<Event> {
         let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
-        let linger = self.process.engine.patience.listen().filter(|_| self.world.has_spare_core);
+        let linger = self.process.engine.patience.listen().filter(|_| has_spare_core());
         let listens = linger.is_some();
         let (mut lingering, mut awake, mut rounds) =
             (linger.filter(|linger| !linger.is_zero()).map(|linger| Instant::now() + linger), true, 0u32);
@@ -250,7 +250,7 @@ impl Guest<'_, '_> {
             return Ok(Some(if interprets { self.step()?.unwrap_or(Stop::Pause) } else { stop }));
         };
         engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
-        let ahead = if self.world.has_spare_core && !engine.patience.is_exhausted() { 0 } else { AHEAD };
+        let ahead = if has_spare_core() && !engine.patience.is_exhausted() { 0 } else { AHEAD };
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
         self.resume(registers).map(|_| None)
     }

@@ -10,6 +10,8 @@ pub(crate) mod signal;
 pub(crate) mod spawn;
 pub(crate) mod waiter;
 
+use std::sync::LazyLock;
+
 /// The kernel's id of a thread. That of a process's first thread is also the process's.
 pub(crate) use nix::unistd::Pid as Tid;
 
@@ -20,4 +22,11 @@ pub(crate) const PAGE: u64 = 4096;
 pub(crate) fn time_stamp() -> u64 {
     // SAFETY: every x86-64 processor has `rdtsc`, which touches no memory.
     unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+/// Whether the tracer and the program can run at the same time.
+pub(crate) fn has_spare_core() -> bool {
+    static HAS: LazyLock<bool> =
+        LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
+    *HAS
 }

@@ -18,8 +18,8 @@ use std::sync::Arc;
 
 /// The object of all code that is in no file. Its places have run-time addresses.
 const GENERATED: u16 = 0;
-/// Homes below this are no object's.
-const GENERATED_HOME: u32 = 1;
+/// The home of all code that is in no object.
+const GENERATED_HOME: u32 = 0;
 /// An object's first homes are those of its unnamed code, one for each [`SectionKind`].
 const UNNAMED_HOMES: u32 = 3;
 /// A trace's instructions must stay close to its start, however many jumps it follows.

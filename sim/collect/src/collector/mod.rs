@@ -3,6 +3,7 @@
 mod account;
 mod hot;
 mod parts;
+mod pipeline;
 mod records;
 mod requests;
 mod transfers;
@@ -32,13 +33,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 use transfers::ThreadState;
 
 pub struct Collector {
     pub shared: Rc<Shared>,
     pub pid: Pid,
-    pub traces: Traces,
+    /// Shared only while records are consumed.
+    traces: Arc<Traces>,
     /// Instructions in all records consumed.
     pub executed: u64,
     command: String,
@@ -80,7 +83,7 @@ impl Collector {
         let counts_more = options.branch_sim || options.collect_bus || options.dump_every_bb.is_some();
         Self {
             pid,
-            traces: Traces::new(Layout::default()),
+            traces: Traces::new(Layout::default()).into(),
             executed: 0,
             command,
             instrumenting: false,
@@ -112,7 +115,7 @@ impl Collector {
         let graph = self.graph.fork(&mut catalog);
         Self {
             instrumenting: self.instrumenting,
-            traces: Traces::new(self.traces.layout()),
+            traces: Traces::new(self.traces.layout()).into(),
             memory: self.memory.as_ref().map(Memory::fork),
             branches: self.branches.as_ref().map(Branches::without_plans),
             data: self.data.as_ref().map(DataMisses::fork),
@@ -168,12 +171,16 @@ impl Collector {
     }
 
     pub fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
-        self.traces.define(trace, &mut self.catalog, &self.shared.columns, tags);
+        unshared(&mut self.traces).define(trace, &mut self.catalog, &self.shared.columns, tags);
+    }
+
+    pub fn define_prefix(&mut self, exit: Tag, retired: u16) -> Tag {
+        unshared(&mut self.traces).define_prefix(exit, retired)
     }
 
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
-        (self.traces, self.tallies) = (Traces::new(layout), Tallies::default());
+        (self.traces, self.tallies) = (Traces::new(layout).into(), Tallies::default());
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);
         self.branches = self.branches.as_ref().map(Branches::without_plans);
@@ -274,6 +281,10 @@ impl Collector {
         self.flush_line_use();
         self.dump_last()
     }
+}
+
+fn unshared(traces: &mut Arc<Traces>) -> &mut Traces {
+    Arc::get_mut(traces).expect("no trace is defined while records are consumed")
 }
 
 fn settings(shared: &Shared) -> Settings {

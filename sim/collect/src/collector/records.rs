@@ -2,9 +2,11 @@
 
 use super::Collector;
 use super::hot::{FixedCosts, Pause};
+use super::pipeline::LONG_STRETCH;
 use crate::Options;
 use crate::columns::{INSTRUCTIONS, READS, WRITES};
 use crate::ledger::Books;
+use crate::memory::strings;
 use crate::tallies::Key;
 use crate::traces::{Flow, Kind, Record, Variable, kind_of};
 use cachemodel::UseLevel;
@@ -59,7 +61,7 @@ impl Collector {
                 let record = self.traces.record(units, at)?;
                 let exit = self.traces.exit(record.exit());
                 self.executed += match (exit.flow == Flow::Repeat).then(|| self.traces.variable(record.exit())) {
-                    Some(Variable::Repeat(op)) => super::variable::rounds(op, &record)?.instructions(),
+                    Some(Variable::Repeat(op)) => strings::rounds(op, &record)?.instructions(),
                     _ => exit.retired.into(),
                 };
                 at = record.end;
@@ -72,6 +74,12 @@ impl Collector {
         self.tallies.expect(stop);
         let mut at = 0;
         while at < stop {
+            if stop - at >= LONG_STRETCH {
+                at = self.consume_in_pipeline(units, at..stop)?;
+                if at >= stop {
+                    break;
+                }
+            }
             self.arrive_at_record(units, at)?;
             let (end, undecided) = self.simulate(units, at, stop)?;
             at = self.attribute(units, at, end.clamp(at + 1, stop))?;
@@ -88,7 +96,7 @@ impl Collector {
         stop: usize,
     ) -> Result<(usize, Option<(GuestAddr, Place)>), Failure> {
         self.charges.clear();
-        let tables = (&self.traces, &self.shared.columns);
+        let tables = (&*self.traces, &self.shared.columns);
         let mut end = if self.memory.is_some() || self.branches.is_some() { stop.min(at + BATCH_UNITS) } else { stop };
         if let Some(memory) = &mut self.memory {
             if memory.needs_payers() {
@@ -105,7 +113,7 @@ impl Collector {
     }
 
     /// Takes the records from unit `at` to `stop` through the call graph. Returns the unit after them.
-    fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize) -> Result<usize, Failure> {
+    pub(super) fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize) -> Result<usize, Failure> {
         loop {
             self.arrive_at_record(units, at)?;
             // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.

@@ -2,7 +2,7 @@
 
 use super::lists::{Lists, Word};
 use super::plans::Plans;
-use crate::charges::{Charge, Charges};
+use crate::charges::Charge;
 use crate::columns::{ColumnSet, Side};
 use crate::traces::{exit_of, word};
 use cachemodel::{Address, Probe, Span, StampedCache};
@@ -13,6 +13,25 @@ use events::GuestAddr;
 pub struct Selection<'a> {
     pub fetches: &'a [u16],
     pub accesses: &'a [u16],
+}
+
+/// An access that needs more than a first level, and where it comes from.
+#[derive(Clone, Copy, Debug)]
+pub struct Miss {
+    /// These three are as in a [`Charge`].
+    pub unit: u32,
+    pub exit: u32,
+    pub instruction: u16,
+    pub side: Side,
+    pub span: Span,
+}
+
+impl Miss {
+    #[inline(always)]
+    pub fn charge(self, columns: ColumnSet) -> Charge {
+        let Self { unit, exit, instruction, side, span } = self;
+        Charge { unit, exit, instruction, columns, data: (side != Side::Fetch).then_some(GuestAddr(span.address.0)) }
+    }
 }
 
 /// The records being simulated.
@@ -26,6 +45,11 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
+    /// The unit after it.
+    pub fn end(self) -> usize {
+        self.first_unit + 2 * self.words.len()
+    }
+
     /// The access whose address is in a word. Its size is 0 if there is none.
     #[inline(always)]
     pub fn span(self, index: usize) -> Span {
@@ -56,14 +80,9 @@ impl Batch<'_> {
         cache.access_all(probes, |probe| probe, |index| self.span(index), misses)
     }
 
-    /// Charges each access, in order, the events that `serve` gives. That is also told the word of a data address.
+    /// Visits each access in order, with the word of its address if it is to data.
     #[inline(always)]
-    pub fn merge(
-        self,
-        chosen: Selection<'_>,
-        charges: &mut Charges,
-        mut serve: impl FnMut(Side, Span, usize) -> ColumnSet,
-    ) {
+    pub fn merge(self, chosen: Selection<'_>, mut visit: impl FnMut(Miss, usize)) {
         let (mut accesses, mut previous) = (chosen.accesses, None);
         let mut fetches = chosen.fetches.iter();
         loop {
@@ -80,21 +99,20 @@ impl Batch<'_> {
                 let (index, depth) = (usize::from(index), usize::from(self.lists.depths[usize::from(index)]));
                 let (span, record) = (self.span(index), index - depth);
                 let access = self.plans.access(self.plans.of(self.words[record][0]), depth - 1);
-                let columns = serve(access.side, span, index);
-                charges.push(self.charge(record, access.instruction, columns, Some(GuestAddr(span.address.0))));
+                visit(self.miss(record, access.instruction, access.side, span), index);
                 accesses = rest;
             }
             let Some((record, fetch)) = next else { return };
             // The two lines of one instruction are one fetch.
             if previous.replace((record, fetch.instruction)) != Some((record, fetch.instruction)) {
-                charges.push(self.charge(record, fetch.instruction, serve(Side::Fetch, fetch.span(), record), None));
+                visit(self.miss(record, fetch.instruction, Side::Fetch, fetch.span()), record);
             }
         }
     }
 
     #[inline(always)]
-    fn charge(self, record: usize, instruction: u16, columns: ColumnSet, data: Option<GuestAddr>) -> Charge {
+    fn miss(self, record: usize, instruction: u16, side: Side, span: Span) -> Miss {
         let (unit, exit) = ((self.first_unit + 2 * record) as u32, exit_of(self.words[record][0]) as u32);
-        Charge { unit, exit, instruction, columns, data }
+        Miss { unit, exit, instruction, side, span }
     }
 }

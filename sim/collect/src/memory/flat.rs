@@ -1,13 +1,13 @@
 //! Plain caches and TLBs over a whole batch, in passes that hardly branch on the data.
 
-use super::batch::{Batch, Selection};
+use super::batch::{Batch, Miss, Selection};
 use super::lists::{Lists, MOST_FETCHES, MOST_WORDS};
 use super::plans::Plans;
 use super::{causes, misses, tlb_misses};
 use crate::charges::Charges;
 use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{StreamError, Traces};
-use cachemodel::{Caches, Cause, Hierarchy, MissClassifier, Probe, StampedCache, TlbHierarchy};
+use cachemodel::{Caches, Cause, Geometry, Hierarchy, MissClassifier, Probe, StampedCache, TlbHierarchy};
 use fearless_simd::Simd;
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ macro_rules! widely {
 }
 
 #[inline(never)]
-fn run_pass<T>(host: fearless_simd::Level, pass: impl FnOnce() -> T) -> T {
+pub fn run_pass<T>(host: fearless_simd::Level, pass: impl FnOnce() -> T) -> T {
     match host.as_avx2() {
         Some(avx2) => avx2.vectorize(pass),
         None => pass(),
@@ -40,12 +40,33 @@ pub struct Models<'a> {
 
 #[derive(Debug)]
 pub struct Flat {
-    caches: Caches,
-    plans: Plans,
-    lists: Box<Lists>,
+    d1: Geometry,
+    lister: Lister,
     first_level: FirstLevel,
     /// Why the access whose address is in each word would miss D1.
     causes: Vec<Cause>,
+}
+
+#[derive(Debug)]
+struct Lister {
+    host: fearless_simd::Level,
+    caches: Caches,
+    plans: Plans,
+    lists: Box<Lists>,
+}
+
+impl Lister {
+    fn list<'a>(
+        &'a mut self,
+        traces: &Traces,
+        units: &'a [u32],
+        range: Range<usize>,
+    ) -> Result<Batch<'a>, StreamError> {
+        let Self { host, caches, plans, lists } = self;
+        let (words, stop) = (units[range.start..].as_chunks().0, range.len().div_ceil(2));
+        let (end, fetches) = widely!(*host, lists.fill((plans, traces, caches), words, stop))?;
+        Ok(Batch { plans, lists, words: &words[..end], fetches, first_unit: range.start })
+    }
 }
 
 #[derive(Debug)]
@@ -84,11 +105,12 @@ impl FirstLevel {
 impl Flat {
     pub fn new(caches: &Caches) -> Self {
         let (first_level, causes) = (FirstLevel::new(), vec![Cause::Cold; MOST_WORDS]);
-        Self { caches: *caches, plans: Plans::default(), lists: Lists::new(), first_level, causes }
+        let lister = Lister { host: first_level.host, caches: *caches, plans: Plans::default(), lists: Lists::new() };
+        Self { d1: caches.d1, lister, first_level, causes }
     }
 
     pub fn without_plans(&self) -> Self {
-        Self::new(&self.caches)
+        Self::new(&self.lister.caches)
     }
 
     /// See [`super::Memory::simulate`].
@@ -100,18 +122,15 @@ impl Flat {
         range: Range<usize>,
         charges: &mut Charges,
     ) -> Result<usize, StreamError> {
-        let Self { plans, lists, first_level, .. } = self;
-        let (words, stop, host) = (units[range.start..].as_chunks().0, range.len().div_ceil(2), first_level.host);
-        let (end, fetches) = widely!(host, lists.fill((plans, traces, &self.caches), words, stop))?;
-        let batch = Batch { plans, lists, words: &words[..end], fetches, first_unit: range.start };
+        let (first_level, host) = (&mut self.first_level, self.lister.host);
+        let batch = self.lister.list(traces, units, range)?;
         if let Some(tlbs) = &mut tlbs {
             let missed = first_level.find_misses(batch, &mut tlbs.itlb, &mut tlbs.dtlb);
-            widely!(
-                host,
-                batch.merge(missed, charges, |side, span, _| tlb_misses(columns, side, tlbs.serve_miss(span)))
-            );
-            let splits = first_level.select(batch, |span| self.caches.d1.splits(span));
-            batch.merge(splits, charges, |_, _, _| columns.splits);
+            let serve =
+                |miss: Miss, _| charges.push(miss.charge(tlb_misses(columns, miss.side, tlbs.serve_miss(miss.span))));
+            widely!(host, batch.merge(missed, serve));
+            let splits = first_level.select(batch, |span| self.d1.splits(span));
+            batch.merge(splits, |split, _| charges.push(split.charge(columns.splits)));
         }
         if let Some([d1, _]) = &mut classifiers {
             for index in first_level.select(batch, |_| true).accesses.iter().map(|&index| usize::from(index)) {
@@ -123,19 +142,32 @@ impl Flat {
             host,
             batch.merge(
                 missed,
-                charges,
                 #[inline(always)]
-                |side, span, word| {
+                |miss @ Miss { side, span, .. }, word| {
                     let level = caches.outer.access(span);
                     let first = || (side != Side::Fetch).then(|| self.causes[word]);
                     let causes = classifiers.as_mut().map(|[_, ll]| causes(ll, columns, first(), span, level));
-                    misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)
+                    charges.push(miss.charge(misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)));
                 },
             )
         );
         if tlbs.is_some() {
             charges.merge();
         }
-        Ok(range.start + 2 * end)
+        Ok(batch.end())
+    }
+
+    /// Likewise, but goes no further than the first level.
+    pub fn list_misses(
+        &mut self,
+        [i1, d1]: [&mut StampedCache; 2],
+        traces: &Traces,
+        units: &[u32],
+        range: Range<usize>,
+        misses: &mut Vec<Miss>,
+    ) -> Result<usize, StreamError> {
+        let batch = self.lister.list(traces, units, range)?;
+        batch.merge(self.first_level.find_misses(batch, i1, d1), |miss, _| misses.push(miss));
+        Ok(batch.end())
     }
 }

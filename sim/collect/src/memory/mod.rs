@@ -7,6 +7,11 @@ mod batch;
 mod flat;
 mod lists;
 mod plans;
+mod scout;
+pub mod strings;
+
+pub use batch::Miss;
+pub use scout::{Scout, Server};
 
 use crate::charges::{Charge, Charges};
 use crate::columns::{ColumnSet, Columns, Side};

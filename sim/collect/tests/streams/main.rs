@@ -99,22 +99,38 @@ fn names(names: &[&str]) -> Vec<String> {
     names.iter().map(|&name| name.to_owned()).collect()
 }
 
+/// What the naive consumer finds, in so many events.
+fn naive_facts(events: &[Event], seed: u64, columns: usize) -> Facts {
+    let mut facts = Facts::default();
+    for (key, counts) in naive::facts(events, &small_caches(seed)).0 {
+        let columns = counts.len().min(columns + usize::from(key.contains("calls")));
+        facts.add(key, &counts[..columns]);
+    }
+    facts
+}
+
 #[test]
 fn every_loop_agrees_with_the_naive_consumer() {
     for seed in 0..40 {
         let events = Program::new(seed).run(STEPS, &[]);
         let everything = Options { branch_sim: true, collect_bus: true, ..with_caches(seed) };
         for (options, columns) in [(everything, 14), (with_caches(seed), 9), (plain(), 1)] {
-            let mut expected = Facts::default();
-            for (key, counts) in naive::facts(&events, &small_caches(seed)).0 {
-                let columns = counts.len().min(columns + usize::from(key.contains("calls")));
-                expected.add(key, &counts[..columns]);
-            }
+            let expected = naive_facts(&events, seed, columns);
             for longest in [1, 20] {
                 let parts = Engine::new(&options, longest, seed).profile(&events);
                 Facts::summed(&parts).assert_same(&expected, &format!("seed {seed}, {columns} events, {longest}"));
             }
         }
+    }
+}
+
+#[test]
+fn long_stretches_on_two_threads_agree_with_the_naive_consumer() {
+    for seed in 0..9 {
+        let events = Program::new(seed).run_alone(5 * STEPS);
+        let in_parts = Options { dump_after: names(&["f3"]), ..with_caches(seed) };
+        let parts = Engine::new(&if seed % 2 == 0 { with_caches(seed) } else { in_parts }, 1, seed).profile(&events);
+        Facts::summed(&parts).assert_same(&naive_facts(&events, seed, 9), &format!("seed {seed}"));
     }
 }
 

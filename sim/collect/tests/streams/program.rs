@@ -104,6 +104,12 @@ impl Program {
         events
     }
 
+    /// One thread, with nothing to interrupt its records.
+    pub fn run_alone(&mut self, steps: usize) -> Vec<Event> {
+        let mut thread = Thread { pc: entry(0), returns: Vec::new(), base: 0x7000_0000 };
+        (0..steps).map(|_| Event::Executed(self.step(&mut thread).0)).collect()
+    }
+
     fn fetch(&self, pc: u64) -> (Instruction, Op) {
         if pc >= STUBS {
             let load = Some(Access { kind: AccessKind::Read, size: 8 });
