@@ -5,11 +5,11 @@
 
 use crate::geometry::Shape;
 use crate::{Address, Geometry, Line, Span};
-use std::hint::{cold_path, select_unpredictable};
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 const HINTS: usize = 1 << 13;
-/// How far an access moves the clock: far enough for two lines.
+/// How far an access that may be to two lines moves the clock.
 const TICKS: u64 = 2;
 
 /// What a batch looks up for one access: its line, or one of two values that no line has.
@@ -96,29 +96,28 @@ impl StampedCache {
     pub fn access_all<T: Copy>(
         &mut self,
         items: &[T],
-        probe: impl Fn(T) -> Probe,
+        probe: impl Fn(T) -> Probe + Copy,
         span: impl Fn(usize) -> Span,
         missed: &mut [u16],
     ) -> usize {
-        let (start, mut misses) = (self.clock + TICKS, 0);
-        self.clock += TICKS * items.len() as u64;
+        let (mut next, mut now, mut misses) = (0, self.clock + TICKS, 0);
         let mut ways = self.ways();
-        for (index, &item) in items.iter().enumerate() {
-            let (probe, now) = (probe(item), start + TICKS * index as u64);
-            if !ways.hit_by_hint(probe, now) {
-                cold_path();
-                let hit = if probe.0 < Probe::NOTHING.0 {
-                    ways.search(probe, now)
-                } else if probe == Probe::SPLIT {
-                    ways.access(span(index), now)
-                } else {
-                    ways.hints[probe.hint()] = 0;
+        loop {
+            let hits = hit_by_hints(ways.lines, ways.used, ways.hints, &items[next..], probe, now);
+            (next, now) = (next + hits, now + hits as u64);
+            let Some(&item) = items.get(next) else { break };
+            let hit = match probe(item) {
+                Probe::SPLIT => ways.access(span(next), now),
+                Probe::NOTHING => {
+                    ways.hints[Probe::NOTHING.hint()] = 0;
                     true
-                };
-                missed[misses] = index as u16;
-                misses += usize::from(!hit);
-            }
+                }
+                line => ways.search(line, now),
+            };
+            missed[misses] = next as u16;
+            (next, now, misses) = (next + 1, now + TICKS, misses + usize::from(!hit));
         }
+        self.clock = now;
         misses
     }
 
@@ -156,12 +155,7 @@ impl Ways<'_> {
 
     #[inline(always)]
     fn hit_by_hint(&mut self, probe: Probe, now: u64) -> bool {
-        let way = usize::from(self.hints[probe.hint()]);
-        let hit = self.lines.get(way) == Some(&probe);
-        if hit {
-            self.used[way] = now;
-        }
-        hit
+        hit_by_hint(self.lines, self.used, self.hints, probe, now)
     }
 
     #[inline(always)]
@@ -188,6 +182,41 @@ impl Ways<'_> {
         (lines[way], used[way]) = (line, now);
         (way, found.is_some())
     }
+}
+
+#[inline(always)]
+fn hit_by_hint(lines: &[Probe], used: &mut [u64], hints: &[u16; HINTS], probe: Probe, now: u64) -> bool {
+    let way = usize::from(hints[probe.hint()]);
+    let hit = lines.get(way) == Some(&probe);
+    if hit {
+        used[way] = now;
+    }
+    hit
+}
+
+/// Returns the number of items before the first that its hint does not find. Inlined, it runs out of registers.
+#[inline(never)]
+fn hit_by_hints<T: Copy>(
+    lines: &[Probe],
+    used: &mut [u64],
+    hints: &[u16; HINTS],
+    items: &[T],
+    probe: impl Fn(T) -> Probe,
+    start: u64,
+) -> usize {
+    let (used, mut now) = (&mut used[..lines.len()], start);
+    let mut all_hit = |items: &[T]| {
+        for &item in items {
+            if !hit_by_hint(lines, used, hints, probe(item), now) {
+                return false;
+            }
+            now += 1;
+        }
+        true
+    };
+    let (groups, rest) = items.as_chunks::<4>();
+    _ = groups.iter().all(|group| all_hit(group)) && all_hit(rest);
+    (now - start) as usize
 }
 
 #[inline(always)]

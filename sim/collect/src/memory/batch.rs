@@ -5,7 +5,7 @@ use super::plans::Plans;
 use crate::charges::Charge;
 use crate::columns::{ColumnSet, Side};
 use crate::traces::{exit_of, word};
-use cachemodel::{Address, Probe, Span, StampedCache};
+use cachemodel::{Address, Probe, Prober, Span};
 use events::GuestAddr;
 
 /// Some fetches, by their index in the lists, and some data accesses, by their word.
@@ -62,22 +62,12 @@ impl Batch<'_> {
         self.words.iter().zip(&self.lists.sizes).map(|(&address, &size)| Span::new(Address(word(address)), size))
     }
 
-    /// Returns how many it has listed in `misses`.
+    /// Fills in a probe for each word.
     #[inline(always)]
-    pub fn find_fetch_misses(self, cache: &mut StampedCache, misses: &mut [u16]) -> usize {
-        let (fetched, prober) = (&self.lists.fetched[..self.fetches], cache.prober());
-        let span = |index: usize| Span::new(fetched[index], 1);
-        cache.access_all(fetched, |address| prober.byte(address), span, misses)
-    }
-
-    /// Likewise. `probes` is room for one of each word.
-    #[inline(always)]
-    pub fn find_data_misses(self, cache: &mut StampedCache, probes: &mut [Probe], misses: &mut [u16]) -> usize {
-        let (probes, prober) = (&mut probes[..self.words.len()], cache.prober());
+    pub fn probe(self, prober: Prober, probes: &mut [Probe]) {
         for ((probe, &address), &size) in probes.iter_mut().zip(self.words).zip(&self.lists.sizes[..]) {
             *probe = prober.span(Span::new(Address(word(address)), size));
         }
-        cache.access_all(probes, |probe| probe, |index| self.span(index), misses)
     }
 
     /// Visits each access in order, with the word of its address if it is to data.

@@ -7,7 +7,7 @@ use super::{causes, misses, tlb_misses};
 use crate::charges::Charges;
 use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{StreamError, Traces};
-use cachemodel::{Caches, Cause, Geometry, Hierarchy, MissClassifier, Probe, StampedCache, TlbHierarchy};
+use cachemodel::{Caches, Cause, Geometry, Hierarchy, MissClassifier, Probe, Span, StampedCache, TlbHierarchy};
 use fearless_simd::Simd;
 use std::ops::Range;
 
@@ -84,15 +84,20 @@ impl FirstLevel {
         Self { host, probes, fetches: vec![0; MOST_FETCHES], accesses: vec![0; MOST_WORDS] }
     }
 
+    #[inline(never)]
     fn find_misses(&mut self, batch: Batch<'_>, code: &mut StampedCache, data: &mut StampedCache) -> Selection<'_> {
-        let fetches = widely!(self.host, batch.find_fetch_misses(code, &mut self.fetches));
-        let accesses = widely!(self.host, batch.find_data_misses(data, &mut self.probes, &mut self.accesses));
+        let (fetched, prober) = (&batch.lists.fetched[..batch.fetches], code.prober());
+        let span = |index: usize| Span::new(fetched[index], 1);
+        let fetches = code.access_all(fetched, move |address| prober.byte(address), span, &mut self.fetches);
+        let probes = &mut self.probes[..batch.words.len()];
+        widely!(self.host, batch.probe(data.prober(), probes));
+        let accesses = data.access_all(probes, |probe| probe, |index| batch.span(index), &mut self.accesses);
         Selection { fetches: &self.fetches[..fetches], accesses: &self.accesses[..accesses] }
     }
 
     /// Picks the words whose accesses pass a test, with no branch on it.
     #[inline(always)]
-    fn select(&mut self, batch: Batch<'_>, test: impl Fn(cachemodel::Span) -> bool) -> Selection<'_> {
+    fn select(&mut self, batch: Batch<'_>, test: impl Fn(Span) -> bool) -> Selection<'_> {
         let (accesses, mut count) = (&mut self.accesses[..], 0);
         for (index, span) in batch.spans().enumerate() {
             accesses[count] = index as u16;
