@@ -53,7 +53,7 @@ impl Collector {
         while let Some(piece) = receive(&pieces) {
             let (end, misses) = piece?;
             self.charges.clear();
-            server.serve(&misses, &self.shared.columns, &mut self.charges);
+            server.serve(&misses, units, &self.shared.columns, &mut self.charges);
             at = self.attribute(units, at, end)?;
         }
         Ok(at)
@@ -72,7 +72,7 @@ fn scan(
         let mut misses = Vec::with_capacity(expected);
         match scout.scan(tables, units, range.start..range.end.min(range.start + PIECE), &mut misses) {
             Ok(end) if end == range.start => return,
-            Ok(end) => (range.start, expected) = (end, 2 * misses.len()),
+            Ok(end) => (range.start, expected) = (end, misses.len() + misses.len() / 4),
             Err(error) => return drop(out.send(Err(error))),
         }
         if out.send(Ok((range.start, misses))).is_err() {

@@ -15,22 +15,36 @@ pub struct Selection<'a> {
     pub accesses: &'a [u16],
 }
 
-/// An access that needs more than a first level, and where it comes from.
+/// An access that needs more than a first level, and where it comes from. It is kept to 16 bytes, as it may have to
+/// travel to another core.
 #[derive(Clone, Copy, Debug)]
 pub struct Miss {
-    /// These three are as in a [`Charge`].
-    pub unit: u32,
-    pub exit: u32,
-    pub instruction: u16,
+    /// These two are as in a [`Charge`].
+    unit: u32,
+    instruction: u16,
     pub side: Side,
-    pub span: Span,
+    size: u8,
+    address: Address,
 }
 
 impl Miss {
     #[inline(always)]
-    pub fn charge(self, columns: ColumnSet) -> Charge {
-        let Self { unit, exit, instruction, side, span } = self;
-        Charge { unit, exit, instruction, columns, data: (side != Side::Fetch).then_some(GuestAddr(span.address.0)) }
+    pub fn new(unit: usize, instruction: u16, side: Side, Span { address, size }: Span) -> Self {
+        Self { unit: unit as u32, instruction, side, size, address }
+    }
+
+    #[inline(always)]
+    pub fn span(self) -> Span {
+        Span::new(self.address, self.size)
+    }
+
+    /// `units` hold its record.
+    #[inline(always)]
+    pub fn charge(self, units: &[u32], columns: ColumnSet) -> Charge {
+        let Self { unit, instruction, side, address, .. } = self;
+        let (exit, data) =
+            (exit_of(units[unit as usize]) as u32, (side != Side::Fetch).then_some(GuestAddr(address.0)));
+        Charge { unit, exit, instruction, columns, data }
     }
 }
 
@@ -102,7 +116,6 @@ impl Batch<'_> {
 
     #[inline(always)]
     fn miss(self, record: usize, instruction: u16, side: Side, span: Span) -> Miss {
-        let (unit, exit) = ((self.first_unit + 2 * record) as u32, exit_of(self.words[record][0]) as u32);
-        Miss { unit, exit, instruction, side, span }
+        Miss::new(self.first_unit + 2 * record, instruction, side, span)
     }
 }

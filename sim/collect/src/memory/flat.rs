@@ -131,11 +131,12 @@ impl Flat {
         let batch = self.lister.list(traces, units, range)?;
         if let Some(tlbs) = &mut tlbs {
             let missed = first_level.find_misses(batch, &mut tlbs.itlb, &mut tlbs.dtlb);
-            let serve =
-                |miss: Miss, _| charges.push(miss.charge(tlb_misses(columns, miss.side, tlbs.serve_miss(miss.span))));
+            let serve = |miss: Miss, _| {
+                charges.push(miss.charge(units, tlb_misses(columns, miss.side, tlbs.serve_miss(miss.span()))))
+            };
             widely!(host, batch.merge(missed, serve));
             let splits = first_level.select(batch, |span| self.d1.splits(span));
-            batch.merge(splits, |split, _| charges.push(split.charge(columns.splits)));
+            batch.merge(splits, |split, _| charges.push(split.charge(units, columns.splits)));
         }
         if let Some([d1, _]) = &mut classifiers {
             for index in first_level.select(batch, |_| true).accesses.iter().map(|&index| usize::from(index)) {
@@ -148,11 +149,12 @@ impl Flat {
             batch.merge(
                 missed,
                 #[inline(always)]
-                |miss @ Miss { side, span, .. }, word| {
+                |miss: Miss, word| {
+                    let (side, span) = (miss.side, miss.span());
                     let level = caches.outer.access(span);
                     let first = || (side != Side::Fetch).then(|| self.causes[word]);
                     let causes = classifiers.as_mut().map(|[_, ll]| causes(ll, columns, first(), span, level));
-                    charges.push(miss.charge(misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)));
+                    charges.push(miss.charge(units, misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)));
                 },
             )
         );

@@ -58,7 +58,7 @@ impl Scout<'_> {
                 continue;
             }
             let record = traces.record(units, at)?;
-            if !self.scan_variable((traces, columns), record, at as u32, misses)? {
+            if !self.scan_variable((traces, columns), record, at, misses)? {
                 break;
             }
             at = record.end;
@@ -71,7 +71,7 @@ impl Scout<'_> {
         &mut self,
         (traces, columns): (&Traces, &Columns),
         record: Record,
-        unit: u32,
+        unit: usize,
         misses: &mut Vec<Miss>,
     ) -> Result<bool, StreamError> {
         let path = traces.path(record.exit());
@@ -79,7 +79,7 @@ impl Scout<'_> {
         let mut touch = |side, address: GuestAddr, size| {
             let span = Span::new(Address(address.0), size).cut_to(self.widest);
             let hit = self.first[usize::from(side != Side::Fetch)].access(span);
-            misses.extend((!hit).then_some(Miss { unit, exit: record.exit() as u32, instruction: 0, side, span }));
+            misses.extend((!hit).then_some(Miss::new(unit, 0, side, span)));
             hit
         };
         match traces.variable(record.exit()) {
@@ -99,13 +99,13 @@ impl Scout<'_> {
 }
 
 impl Server<'_> {
-    pub fn serve(&mut self, misses: &[Miss], columns: &Columns, charges: &mut Charges) {
+    pub fn serve(&mut self, misses: &[Miss], units: &[u32], columns: &Columns, charges: &mut Charges) {
         super::flat::run_pass(
             self.host,
             #[inline(always)]
             || {
                 for miss in misses {
-                    charges.push(miss.charge(super::misses(columns, miss.side, self.outer.access(miss.span))));
+                    charges.push(miss.charge(units, super::misses(columns, miss.side, self.outer.access(miss.span()))));
                 }
             },
         );
