@@ -23,7 +23,8 @@ struct Plan {
     tag: u32,
     first: u32,
     outcomes: u16,
-    ends_indirectly: bool,
+    /// Its last instruction and that one's address, if it is an indirect branch.
+    indirect: Option<(u16, GuestAddr)>,
 }
 
 #[derive(Debug, Default)]
@@ -75,14 +76,12 @@ impl Branches {
                 }
             }
             at += header + 2 * words_of(tag);
-            if plan.ends_indirectly {
-                let path = traces.path(exit_of(tag));
+            if let Some((instruction, address)) = plan.indirect {
                 if at >= known {
                     undecided = Some(exit_of(tag));
                 } else if let Some(next) = traces.start_of(units[at])
-                    && self.mispredicts_target(path.address(path.last()), next.address)
+                    && self.mispredicts_target(address, next.address)
                 {
-                    let instruction = path.last() as u16;
                     charges.push(Charge { unit, exit, instruction, columns: columns.indirect[1], data: None });
                 }
             }
@@ -98,7 +97,8 @@ impl Branches {
             Outcome { address: Address(path.address(index).0), instruction: index as u16, taken: path.is_taken(index) }
         }));
         let outcomes = (self.outcomes.len() - first) as u16;
-        let plan = Plan { tag, first: first as u32, outcomes, ends_indirectly: path.steps[path.last()].is_indirect() };
+        let indirect = path.steps[path.last()].is_indirect().then(|| (path.last() as u16, path.address(path.last())));
+        let plan = Plan { tag, first: first as u32, outcomes, indirect };
         self.plans.resize(traces.exit_count(), Plan::default());
         self.plans[exit_of(tag)] = plan;
         plan

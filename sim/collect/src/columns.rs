@@ -11,6 +11,11 @@ pub const READS: usize = 1;
 pub const WRITES: usize = 2;
 /// The number of columns when only plain caches are simulated.
 pub const CACHE_COLUMNS: usize = 9;
+/// The number of columns when only branches are simulated, and the columns of `Bc`, `Bcm` and `Bi` then.
+pub const BRANCH_COLUMNS: usize = 5;
+pub const CONDITIONAL: usize = 1;
+pub const MISPREDICTED: usize = 2;
+pub const INDIRECT: usize = 3;
 
 /// Some columns. A single event that is not counted is the empty set.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -5,11 +5,14 @@
 
 use super::Collector;
 use super::account::Account;
-use crate::columns::{CACHE_COLUMNS, Columns, INSTRUCTIONS, READS, WRITES};
+use crate::columns::{
+    BRANCH_COLUMNS, CACHE_COLUMNS, CONDITIONAL, Columns, INDIRECT, INSTRUCTIONS, MISPREDICTED, READS, WRITES,
+};
 use crate::routes::{Passage, Routes};
 use crate::run::Shared;
+use crate::tallies::Slot;
 use crate::traces::{Kind, Path, exit_of, is_rather, kind_of, word, words_of};
-use callgraph::{ArcId, Lane, Leading, Payer};
+use callgraph::{ArcId, Lane, Leading, MAX_EVENTS, Payer};
 use std::hint::cold_path;
 
 /// The units of a transfer's record, if it has no addresses.
@@ -22,16 +25,19 @@ pub enum Mode {
     Instructions,
     /// Only the events of plain caches are counted.
     Caches,
+    /// Only instructions and branches are counted.
+    Branches,
     General,
 }
 
 impl Mode {
-    pub fn new(shared: &Shared, has_fixed_costs: bool) -> Self {
+    pub fn new(shared: &Shared) -> Self {
         let options = &shared.options;
         match (shared.columns.count(), options.caches) {
-            _ if has_fixed_costs || options.stacks || options.timeline.is_some() => Self::General,
+            _ if options.dump_every_bb.is_some() || options.stacks || options.timeline.is_some() => Self::General,
             (1, _) => Self::Instructions,
             (CACHE_COLUMNS, Some(caches)) if !caches.data => Self::Caches,
+            (BRANCH_COLUMNS, None) if options.branch_sim => Self::Branches,
             _ => Self::General,
         }
     }
@@ -82,6 +88,8 @@ impl Collector {
             (Mode::Instructions, false) => self.run::<1, false>(units, at),
             (Mode::Caches, true) => self.run::<CACHE_COLUMNS, true>(units, at),
             (Mode::Caches, false) => self.run::<CACHE_COLUMNS, false>(units, at),
+            (Mode::Branches, true) => self.run::<BRANCH_COLUMNS, true>(units, at),
+            (Mode::Branches, false) => self.run::<BRANCH_COLUMNS, false>(units, at),
             (Mode::General, true) => self.run::<0, true>(units, at),
             (Mode::General, false) => self.run::<0, false>(units, at),
         }
@@ -89,12 +97,14 @@ impl Collector {
 
     #[inline(never)]
     fn run<const EVENTS: usize, const COLLECTING: bool>(&mut self, units: &[u32], at: usize) -> Pause {
-        let layout = self.traces.layout();
+        let (layout, is_short) = (self.traces.layout(), EVENTS == 1 || EVENTS == BRANCH_COLUMNS);
         let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
         let sp_from_end = if EVENTS == 0 && layout.arguments { 10 } else { 2 };
-        let [before, mut reads, mut writes] = [INSTRUCTIONS, READS, WRITES].map(|it| self.graph.totals_mut()[it]);
-        let (mut rest, mut instructions, mut payer) = (&units[at..], before, self.graph.payer());
+        let mut leading: Leading = std::array::from_fn(|column| self.graph.totals_mut()[column]);
+        let (before, mut instructions) = (leading[INSTRUCTIONS], leading[INSTRUCTIONS]);
+        let (mut rest, mut payer) = (&units[at..], self.graph.payer());
         let (ways, mut next_charge) = (self.tallies.ways(COLLECTING), self.charges.next_unit());
+        let fixed_costs = self.fixed_costs.as_deref().unwrap_or_default();
         let books = (&mut self.charges, &mut self.counters, &mut self.data);
         let mut account = Account::new(books, &self.catalog.space, &self.graph);
         let is_counted = self.graph.in_lane::<EVENTS, _>(
@@ -104,33 +114,24 @@ impl Collector {
                 loop {
                     let Some(&tag) = rest.first() else { return false };
                     // A constant length lets the host run ahead of the tags that it has loaded.
-                    let length = if EVENTS == 1 { SHORT_RECORD } else { header + 2 * words_of(tag) };
-                    let (Some(&next), Some(slot)) = (rest.get(length), slots.get_mut(exit_of(tag))) else {
+                    let length = if is_short { SHORT_RECORD } else { header + 2 * words_of(tag) };
+                    let slot = slots.get_mut(exit_of(tag)).filter(|slot| slot.payer == payer);
+                    let (Some(&next), Some(slot)) = (rest.get(length), slot) else {
                         cold_path();
                         return false;
                     };
-                    if slot.payer != payer {
-                        cold_path();
-                        return false;
-                    }
                     slot.count = slot.count.wrapping_add(1);
                     instructions = instructions.wrapping_add(slot.retired.into());
-                    if EVENTS != 1 && COLLECTING {
-                        (reads, writes) = (reads + u64::from(slot.reads), writes + u64::from(slot.writes));
+                    let fixed = || fixed_costs.get(exit_of(tag)).copied().unwrap_or_default();
+                    if EVENTS == 0 {
+                        self.deadlines.pass_blocks(fixed().blocks.into());
                     }
-                    if let Some(fixed) =
-                        self.fixed_costs.as_ref().filter(|_| EVENTS == 0).and_then(|it| it.get(exit_of(tag)))
-                    {
-                        self.deadlines.pass_blocks(fixed.blocks.into());
-                        if COLLECTING {
-                            fixed.add_to(lane.totals, &self.shared.columns);
-                        }
-                    }
-                    if EVENTS == 0 && layout.addresses && COLLECTING {
-                        (lane.totals[READS], lane.totals[WRITES]) = (reads, writes);
+                    if COLLECTING {
+                        leading[INSTRUCTIONS] = instructions;
+                        count::<EVENTS>(slot, fixed, &mut leading, lane.totals, &self.shared.columns);
                     }
                     if kind_of(tag) == Kind::Plain {
-                        rest = &rest[if EVENTS == 1 { 1 } else { length }..];
+                        rest = &rest[if is_short { 1 } else { length }..];
                         continue;
                     }
                     // Charges can wait until the payer is about to change.
@@ -141,9 +142,10 @@ impl Collector {
                     let Some(&sp) = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
                         return true;
                     };
-                    let leading = [if COLLECTING { instructions } else { before }, reads, writes];
-                    if EVENTS == 0 {
-                        lane.totals[INSTRUCTIONS] = leading[0];
+                    match EVENTS {
+                        0 => lane.totals[INSTRUCTIONS] = leading[INSTRUCTIONS],
+                        BRANCH_COLUMNS => leading[MISPREDICTED] = lane.totals[MISPREDICTED],
+                        _ => {}
                     }
                     let passage = Passage { payer, tag, next };
                     let Some(next_payer) = follow(lane, &self.routes, passage, slot.arc, word(sp), leading) else {
@@ -159,16 +161,48 @@ impl Collector {
                 }
             },
         );
-        let (totals, at) = (self.graph.totals_mut(), units.len() - rest.len());
-        if COLLECTING {
-            totals[INSTRUCTIONS] = instructions;
-            if layout.addresses {
-                (totals[READS], totals[WRITES]) = (reads, writes);
-            }
-        }
+        let (held, at) = (held_totals(EVENTS), units.len() - rest.len());
+        self.graph.totals_mut()[..held].copy_from_slice(&leading[..held]);
         self.executed += instructions.wrapping_sub(before);
         self.settle(at);
         if is_counted { Pause::Unfollowed(at) } else { Pause::Uncounted(at) }
+    }
+}
+
+/// How many of the first totals the loop keeps to itself while it runs.
+const fn held_totals(events: usize) -> usize {
+    match events {
+        CACHE_COLUMNS => 3,
+        BRANCH_COLUMNS => 2,
+        _ => 1,
+    }
+}
+
+/// Adds what a record counts for certain, beyond its instructions.
+#[inline(always)]
+fn count<const EVENTS: usize>(
+    slot: &Slot,
+    fixed: impl FnOnce() -> FixedCosts,
+    leading: &mut Leading,
+    totals: &mut [u64; MAX_EVENTS],
+    columns: &Columns,
+) {
+    match EVENTS {
+        1 => {}
+        CACHE_COLUMNS => {
+            leading[READS] += u64::from(slot.reads);
+            leading[WRITES] += u64::from(slot.writes);
+        }
+        BRANCH_COLUMNS => {
+            let fixed = fixed();
+            leading[CONDITIONAL] += u64::from(fixed.conditional);
+            totals[INDIRECT] += u64::from(fixed.indirect);
+        }
+        _ => {
+            totals[READS] += u64::from(slot.reads);
+            totals[WRITES] += u64::from(slot.writes);
+            fixed().add_to(totals, columns);
+        }
     }
 }
 

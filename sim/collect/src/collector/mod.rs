@@ -87,7 +87,7 @@ impl Collector {
             executed: 0,
             command,
             instrumenting: false,
-            mode: Mode::new(&shared, counts_more),
+            mode: Mode::new(&shared),
             catalog,
             graph,
             tallies: Tallies::default(),

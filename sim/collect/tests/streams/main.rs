@@ -125,6 +125,20 @@ fn every_loop_agrees_with_the_naive_consumer() {
 }
 
 #[test]
+fn the_loop_for_branches_agrees_with_the_general_one() {
+    for seed in 0..20 {
+        let events = Program::new(seed).run(STEPS, &[DUMP, TOGGLE]);
+        // A dump that never falls due asks for the general loop, and changes nothing else.
+        let [special, general] = [None, NonZeroU64::new(1 << 60)].map(|dump_every_bb| {
+            Facts::by_part(
+                &Engine::new(&Options { branch_sim: true, dump_every_bb, ..plain() }, 20, seed).profile(&events),
+            )
+        });
+        special.assert_same(&general, &format!("seed {seed}"));
+    }
+}
+
+#[test]
 fn long_stretches_on_two_threads_agree_with_the_naive_consumer() {
     for seed in 0..9 {
         let events = Program::new(seed).run_alone(5 * STEPS);
@@ -144,6 +158,7 @@ fn variations(seed: u64) -> Vec<Options> {
     vec![
         Options { attribution: Attribution::Symbols, ..plain() },
         Options { attribution: Attribution::Symbols, branch_sim: true, ..with_caches(seed) },
+        Options { branch_sim: true, toggle_collect: names(&["f2"]), ..plain() },
         Options { collect_jumps: true, skip_plt: false, separate_recs: 4, ..plain() },
         Options { separate_threads: true, separate_callers: 2, dump_after: names(&["f3"]), ..plain() },
         Options { toggle_collect: names(&["f2", "f5"]), zero_before: names(&["f1"]), ..with_caches(seed) },
