@@ -75,3 +75,12 @@ fn limits_environment_filters_and_user_change_nothing() {
     let others = ["small-stack", "large-stack", "large-environment", "no-personality", "unprivileged", "one-core"];
     each(others.map(|name| (name.to_owned(), name)), |name| costs(name).assert_same(&expected, name));
 }
+
+/// Which thread takes the signal must not depend on which happens to be awake.
+#[test]
+fn a_timer_interrupts_the_same_threads_every_time_and_is_no_hazard() {
+    let job = Job::guest("engines/threads_and_timer.c");
+    let first = job.rgrind(&["--deterministic"]);
+    assert!(!first.stderr.contains("may differ"), "{}", first.stderr);
+    (0..30).for_each(|_| job.rgrind(&["--deterministic"]).assert_like(&first));
+}

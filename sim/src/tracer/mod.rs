@@ -259,6 +259,8 @@ impl<'a> Tracer<'a> {
         }
         let now = self.guest(tid).now()?;
         if self.world.alarms.first().is_some_and(|(alarm, _)| alarm.at() <= now) {
+            // While it polls the mailbox, it could snatch a signal that is meant for another thread.
+            self.guest(tid).stop()?;
             self.ring()?;
         } else if self.allowance(tid)? == Some(Nanos::ZERO) {
             self.world.scheduler.end_turn();

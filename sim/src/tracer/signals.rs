@@ -96,7 +96,8 @@ impl Tracer<'_> {
                     && !self.processes.contains_key(&sender)
                     && !self.world.ended.contains_key(&sender)
             };
-            let is_outside = info.sender().map_or(info.code == libc::SI_KERNEL && !info.is_fault(), is_outsider);
+            let is_own = info.is_fault() || matches!(info.signal().0, libc::SIGALRM | libc::SIGVTALRM | libc::SIGPROF);
+            let is_outside = info.sender().map_or(info.code == libc::SI_KERNEL && !is_own, is_outsider);
             let mut guest = self.guest(tid);
             let (signal, actions) = (info.signal(), &guest.process.traits.actions);
             if is_outside && !actions.discard(signal) {
