@@ -3,6 +3,7 @@
 use crate::geometry::Shape;
 use crate::{Geometry, Line, Span};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// Why an access misses, from the easiest to avoid to the hardest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,11 +21,13 @@ const GROUP_LINES: u64 = 64;
 /// Groups that are found without hashing.
 const RECENT_GROUPS: usize = 256;
 
-/// The state of a line that is not resident. Any other state is the index of its node.
-const NEVER_SEEN: u32 = 0;
+/// The state of a line that is not resident. Any other state is the index of its latest use.
+const NEVER_SEEN: u32 = u32::MAX - 1;
 const EVICTED: u32 = u32::MAX;
-/// The node that closes the ring: its `older` is the newest line and its `newer` the oldest.
-const ANCHOR: usize = 0;
+/// Stands for a use of a line that has been used again since.
+const SUPERSEDED: usize = usize::MAX;
+/// The uses for which there is room, beyond two for each resident line.
+const SPARE_USES: usize = 1024;
 
 /// A fully associative LRU cache that remembers every line it has seen, in constant time for each access.
 ///
@@ -36,16 +39,12 @@ pub struct MissClassifier {
     groups: FxHashMap<u64, usize>,
     recent_groups: Box<[(u64, usize); RECENT_GROUPS]>,
     states: Vec<u32>,
-    /// The resident lines, in a ring ordered by use.
-    nodes: Vec<Node>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-struct Node {
-    newer: u32,
-    older: u32,
-    /// The line's place in `states`.
-    place: usize,
+    /// The place in `states` of each line accessed, in order. Unlike a linked list, it lets a hit go ahead without
+    /// waiting for the stores of the one before.
+    uses: Vec<usize>,
+    /// The part of `uses` that holds the latest use of every resident line.
+    current: Range<usize>,
+    resident: usize,
 }
 
 impl MissClassifier {
@@ -56,13 +55,15 @@ impl MissClassifier {
             groups: FxHashMap::default(),
             recent_groups: Box::new([(u64::MAX, 0); RECENT_GROUPS]),
             states: Vec::new(),
-            nodes: vec![Node::default()],
+            uses: vec![SUPERSEDED; SPARE_USES],
+            current: 0..0,
+            resident: 0,
         }
     }
 
     /// Notes an access and returns the cause that it has if the real cache misses. Across two lines, that is the
     /// harder to avoid of the two.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, span: Span) -> Cause {
         let (first, last) = self.shape.ends(span);
         let cause = self.access_line(first);
@@ -74,19 +75,26 @@ impl MissClassifier {
         *self = Self::new(Geometry(self.shape));
     }
 
-    #[inline]
+    #[inline(always)]
     fn access_line(&mut self, line: Line) -> Cause {
         let place = self.place_of(line);
-        let (node, cause) = match self.states[place] {
-            NEVER_SEEN => (self.load(place), Cause::Cold),
-            EVICTED => (self.load(place), Cause::Capacity),
-            node => (node as usize, Cause::Conflict),
+        let now = self.current.end;
+        let state = std::mem::replace(&mut self.states[place], now as u32);
+        let cause = if let Some(previous) = self.uses.get_mut(state as usize) {
+            *previous = SUPERSEDED;
+            Cause::Conflict
+        } else {
+            self.make_room();
+            if state == NEVER_SEEN { Cause::Cold } else { Cause::Capacity }
         };
-        self.make_newest(node);
+        (self.uses[now], self.current.end) = (place, now + 1);
+        if now + 1 == self.uses.len() {
+            self.compact();
+        }
         cause
     }
 
-    #[inline]
+    #[inline(always)]
     fn place_of(&mut self, line: Line) -> usize {
         let group = line.0 / GROUP_LINES;
         let recent = group as usize % RECENT_GROUPS;
@@ -96,6 +104,7 @@ impl MissClassifier {
         self.recent_groups[recent].1 + (line.0 % GROUP_LINES) as usize
     }
 
+    #[inline(never)]
     fn group_start(&mut self, group: u64) -> usize {
         *self.groups.entry(group).or_insert_with(|| {
             let start = self.states.len();
@@ -104,26 +113,29 @@ impl MissClassifier {
         })
     }
 
-    /// Gives a line a node: a new one, linked to itself, or else that of the oldest line.
-    fn load(&mut self, place: usize) -> usize {
-        let mut node = self.nodes.len();
-        if node <= self.shape.lines() {
-            self.nodes.push(Node { newer: node as u32, older: node as u32, place });
-        } else {
-            node = self.nodes[ANCHOR].newer as usize;
-            self.states[std::mem::replace(&mut self.nodes[node].place, place)] = EVICTED;
+    /// Evicts the oldest line, if the cache is full.
+    #[inline(always)]
+    fn make_room(&mut self) {
+        if self.resident < self.shape.lines() {
+            self.resident += 1;
+        } else if let Some(oldest) = self.current.find(|&index| self.uses[index] != SUPERSEDED) {
+            self.states[self.uses[oldest]] = EVICTED;
         }
-        self.states[place] = node as u32;
-        node
     }
 
-    #[inline]
-    fn make_newest(&mut self, node: usize) {
-        let Node { newer, older, .. } = self.nodes[node];
-        self.nodes[newer as usize].older = older;
-        self.nodes[older as usize].newer = newer;
-        let newest = std::mem::replace(&mut self.nodes[ANCHOR].older, node as u32);
-        self.nodes[newest as usize].newer = node as u32;
-        (self.nodes[node].newer, self.nodes[node].older) = (ANCHOR as u32, newest);
+    /// Keeps only the latest uses, and leaves room for at least as many more.
+    #[inline(never)]
+    fn compact(&mut self) {
+        let mut kept = 0;
+        for index in self.current.clone() {
+            let place = self.uses[index];
+            self.uses[kept] = place;
+            kept += usize::from(place != SUPERSEDED);
+        }
+        for (index, &place) in self.uses[..kept].iter().enumerate() {
+            self.states[place] = index as u32;
+        }
+        self.current = 0..kept;
+        self.uses.resize(2 * kept + SPARE_USES, SUPERSEDED);
     }
 }
