@@ -5,7 +5,7 @@
 
 use super::Collector;
 use crate::columns::Columns;
-use crate::memory::{Miss, Scout, Server};
+use crate::memory::{Findings, Scout, Server};
 use crate::traces::{StreamError, Traces};
 use events::Failure;
 use std::ops::Range;
@@ -20,7 +20,7 @@ const PIECES_AHEAD: usize = 32;
 const POLLS: usize = 200;
 
 /// The unit after some records, and their misses.
-type Piece = Result<(usize, Vec<Miss>), StreamError>;
+type Piece = Result<(usize, Findings), StreamError>;
 
 impl Collector {
     /// Consumes records from the start of `range`, perhaps none. Returns the unit after them.
@@ -51,9 +51,9 @@ impl Collector {
         mut at: usize,
     ) -> Result<usize, Failure> {
         while let Some(piece) = receive(&pieces) {
-            let (end, misses) = piece?;
+            let (end, found) = piece?;
             self.charges.clear();
-            server.serve(&misses, units, &self.shared.columns, &mut self.charges);
+            server.serve(&found, units, &self.shared.columns, &mut self.charges);
             at = self.attribute(units, at, end)?;
         }
         Ok(at)
@@ -69,13 +69,13 @@ fn scan(
 ) {
     let mut expected = 0;
     while !range.is_empty() {
-        let mut misses = Vec::with_capacity(expected);
-        match scout.scan(tables, units, range.start..range.end.min(range.start + PIECE), &mut misses) {
+        let mut found = Findings { misses: Vec::with_capacity(expected), ..Findings::default() };
+        match scout.scan(tables, units, range.start..range.end.min(range.start + PIECE), &mut found) {
             Ok(end) if end == range.start => return,
-            Ok(end) => (range.start, expected) = (end, misses.len() + misses.len() / 4),
+            Ok(end) => (range.start, expected) = (end, found.misses.len() * 5 / 4),
             Err(error) => return drop(out.send(Err(error))),
         }
-        if out.send(Ok((range.start, misses))).is_err() {
+        if out.send(Ok((range.start, found))).is_err() {
             return;
         }
     }

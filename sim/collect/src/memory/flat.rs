@@ -38,6 +38,21 @@ pub struct Models<'a> {
     pub classifiers: Option<&'a mut [MissClassifier; 2]>,
 }
 
+/// Those of them that see every access, when there are no TLBs.
+pub struct FirstModels<'a> {
+    /// I1 and D1.
+    pub caches: [&'a mut StampedCache; 2],
+    pub classifier: Option<&'a mut MissClassifier>,
+}
+
+/// What missed the first level, in program order.
+#[derive(Debug, Default)]
+pub struct Findings {
+    pub misses: Vec<Miss>,
+    /// One for each miss of data, if misses are classified.
+    pub causes: Vec<Cause>,
+}
+
 #[derive(Debug)]
 pub struct Flat {
     d1: Geometry,
@@ -95,6 +110,14 @@ impl FirstLevel {
         Selection { fetches: &self.fetches[..fetches], accesses: &self.accesses[..accesses] }
     }
 
+    /// Finds why the access whose address is in each word would miss.
+    #[inline(never)]
+    fn classify(&mut self, batch: Batch<'_>, classifier: &mut MissClassifier, causes: &mut [Cause]) {
+        for index in self.select(batch, |_| true).accesses.iter().map(|&index| usize::from(index)) {
+            causes[index] = classifier.access(batch.span(index));
+        }
+    }
+
     /// Picks the words whose accesses pass a test, with no branch on it.
     #[inline(always)]
     fn select(&mut self, batch: Batch<'_>, test: impl Fn(Span) -> bool) -> Selection<'_> {
@@ -139,9 +162,7 @@ impl Flat {
             batch.merge(splits, |split, _| charges.push(split.charge(units, columns.splits)));
         }
         if let Some([d1, _]) = &mut classifiers {
-            for index in first_level.select(batch, |_| true).accesses.iter().map(|&index| usize::from(index)) {
-                self.causes[index] = d1.access(batch.span(index));
-            }
+            first_level.classify(batch, d1, &mut self.causes);
         }
         let missed = first_level.find_misses(batch, &mut caches.i1, &mut caches.d1);
         widely!(
@@ -167,14 +188,21 @@ impl Flat {
     /// Likewise, but goes no further than the first level.
     pub fn list_misses(
         &mut self,
-        [i1, d1]: [&mut StampedCache; 2],
+        FirstModels { caches: [i1, d1], classifier }: &mut FirstModels<'_>,
         traces: &Traces,
         units: &[u32],
         range: Range<usize>,
-        misses: &mut Vec<Miss>,
+        found: &mut Findings,
     ) -> Result<usize, StreamError> {
         let batch = self.lister.list(traces, units, range)?;
-        batch.merge(self.first_level.find_misses(batch, i1, d1), |miss, _| misses.push(miss));
+        if let Some(classifier) = classifier {
+            self.first_level.classify(batch, classifier, &mut self.causes);
+        }
+        let missed = self.first_level.find_misses(batch, i1, d1);
+        if classifier.is_some() {
+            found.causes.extend(missed.accesses.iter().map(|&word| self.causes[usize::from(word)]));
+        }
+        batch.merge(missed, |miss, _| found.misses.push(miss));
         Ok(batch.end())
     }
 }

@@ -10,7 +10,7 @@ mod plans;
 mod scout;
 pub mod strings;
 
-pub use batch::Miss;
+pub use flat::Findings;
 pub use scout::{Scout, Server};
 
 use crate::charges::{Charge, Charges};

@@ -1,12 +1,12 @@
 //! Plain caches in two halves, so that the first level can run ahead on a thread of its own.
 
 use super::batch::Miss;
-use super::flat::Flat;
-use super::{Memory, Model, strings};
+use super::flat::{Findings, FirstModels, Flat};
+use super::{Memory, Model, causes, misses, strings};
 use crate::charges::Charges;
 use crate::columns::{Columns, Side};
 use crate::traces::{Kind, Record, StreamError, Traces, Variable, kind_of};
-use cachemodel::{Address, OuterLevels, Span, StampedCache};
+use cachemodel::{Address, MissClassifier, OuterLevels, Span};
 use events::{GuestAddr, Lanes};
 use std::ops::Range;
 
@@ -17,8 +17,7 @@ const LONG_STRING: u64 = 256 << 10;
 /// Finds the misses of the first level.
 pub struct Scout<'a> {
     flat: &'a mut Flat,
-    /// I1 and D1.
-    first: [&'a mut StampedCache; 2],
+    first: FirstModels<'a>,
     widest: u8,
     line: Option<u64>,
 }
@@ -26,18 +25,21 @@ pub struct Scout<'a> {
 /// Finds what those misses cost.
 pub struct Server<'a> {
     outer: &'a mut OuterLevels,
+    classifier: Option<&'a mut MissClassifier>,
     host: fearless_simd::Level,
 }
 
 impl Memory {
-    /// `None` unless the caches are plain, and all that is simulated.
+    /// `None` unless the caches are plain, and there are no TLBs.
     pub fn halves(&mut self) -> Option<(Scout<'_>, Server<'_>)> {
         let (widest, line) = (self.widest, self.repeatable_bytes());
-        let Self { flat: Some(flat), model: Model::Plain(caches), tlbs: None, classifiers: None, .. } = self else {
+        let Self { flat: Some(flat), model: Model::Plain(caches), tlbs: None, classifiers, .. } = self else {
             return None;
         };
-        let server = Server { outer: &mut caches.outer, host: fearless_simd::Level::new() };
-        Some((Scout { flat, first: [&mut caches.i1, &mut caches.d1], widest, line }, server))
+        let (d1, ll) = classifiers.as_deref_mut().map(|[d1, ll]| (d1, ll)).unzip();
+        let first = FirstModels { caches: [&mut caches.i1, &mut caches.d1], classifier: d1 };
+        let server = Server { outer: &mut caches.outer, classifier: ll, host: fearless_simd::Level::new() };
+        Some((Scout { flat, first, widest, line }, server))
     }
 }
 
@@ -49,16 +51,15 @@ impl Scout<'_> {
         (traces, columns): (&Traces, &Columns),
         units: &[u32],
         Range { start: mut at, end }: Range<usize>,
-        misses: &mut Vec<Miss>,
+        found: &mut Findings,
     ) -> Result<usize, StreamError> {
-        while at < end && misses.len() < MANY {
+        while at < end && found.misses.len() < MANY {
             if kind_of(units[at]) != Kind::Variable {
-                let [i1, d1] = &mut self.first;
-                at = self.flat.list_misses([i1, d1], traces, units, at..end, misses)?;
+                at = self.flat.list_misses(&mut self.first, traces, units, at..end, found)?;
                 continue;
             }
             let record = traces.record(units, at)?;
-            if !self.scan_variable((traces, columns), record, at, misses)? {
+            if !self.scan_variable((traces, columns), record, at, found)? {
                 break;
             }
             at = record.end;
@@ -72,14 +73,19 @@ impl Scout<'_> {
         (traces, columns): (&Traces, &Columns),
         record: Record,
         unit: usize,
-        misses: &mut Vec<Miss>,
+        found: &mut Findings,
     ) -> Result<bool, StreamError> {
         let path = traces.path(record.exit());
         let (address, length) = (path.address(0), path.steps[0].length);
         let mut touch = |side, address: GuestAddr, size| {
             let span = Span::new(Address(address.0), size).cut_to(self.widest);
-            let hit = self.first[usize::from(side != Side::Fetch)].access(span);
-            misses.extend((!hit).then_some(Miss::new(unit, 0, side, span)));
+            let is_data = side != Side::Fetch;
+            let hit = self.first.caches[usize::from(is_data)].access(span);
+            let cause = self.first.classifier.as_mut().filter(|_| is_data).map(|classifier| classifier.access(span));
+            if !hit {
+                found.misses.push(Miss::new(unit, 0, side, span));
+                found.causes.extend(cause);
+            }
             hit
         };
         match traces.variable(record.exit()) {
@@ -99,13 +105,20 @@ impl Scout<'_> {
 }
 
 impl Server<'_> {
-    pub fn serve(&mut self, misses: &[Miss], units: &[u32], columns: &Columns, charges: &mut Charges) {
+    pub fn serve(&mut self, found: &Findings, units: &[u32], columns: &Columns, charges: &mut Charges) {
         super::flat::run_pass(
             self.host,
             #[inline(always)]
             || {
-                for miss in misses {
-                    charges.push(miss.charge(units, super::misses(columns, miss.side, self.outer.access(miss.span()))));
+                let mut first_causes = found.causes.iter().copied();
+                for miss in &found.misses {
+                    let level = self.outer.access(miss.span());
+                    let mut events = misses(columns, miss.side, level);
+                    if let Some(ll) = &mut self.classifier {
+                        let first = if miss.side == Side::Fetch { None } else { first_causes.next() };
+                        events = events | causes(ll, columns, first, miss.span(), level);
+                    }
+                    charges.push(miss.charge(units, events));
                 }
             },
         );

@@ -186,27 +186,39 @@ fn no_option_depends_on_how_traces_are_cut() {
 }
 
 /// Tracking the use of lines changes no hit or miss, and takes each access through the models on its own.
+fn assert_causes_match_single_accesses(events: &[Event], options: &Options, (longest, seed): (usize, u64), seen: &str) {
+    let [batched, single] = [false, true].map(|line_use| {
+        let mut options = options.clone();
+        options.caches.iter_mut().for_each(|caches| (caches.miss_causes, caches.line_use) = (true, line_use));
+        let mut facts = Facts::default();
+        for part in Engine::new(&options, longest, seed).profile(events) {
+            for line in part.functions.iter().flat_map(|function| &function.lines) {
+                let counts = part.events.iter().zip(&line.costs).filter(|(_, count)| **count > 0);
+                for (event, &count) in counts.filter(|(event, _)| !event.name.ends_with(['1', '2'])) {
+                    facts.add(format!("{} at {:#x}", event.name, line.position.address), &[count]);
+                }
+            }
+        }
+        facts
+    });
+    assert!(batched.0.keys().any(|key| key.starts_with(seen)));
+    batched.assert_same(&single, &format!("seed {seed}"));
+}
+
 #[test]
 fn batches_find_the_causes_and_tlb_misses_that_single_accesses_do() {
     let tlb = TlbGeometry::new(4, 2, 4096).unwrap();
     for seed in 0..20 {
-        let events = Program::new(seed).run(STEPS, &[]);
-        let [batched, single] = [false, true].map(|line_use| {
-            let mut options = Options { tlbs: Some(Tlbs { itlb: tlb, dtlb: tlb, stlb: tlb }), ..with_caches(seed) };
-            options.caches.iter_mut().for_each(|caches| (caches.miss_causes, caches.line_use) = (true, line_use));
-            let mut facts = Facts::default();
-            for part in Engine::new(&options, 20, seed).profile(&events) {
-                for line in part.functions.iter().flat_map(|function| &function.lines) {
-                    let counts = part.events.iter().zip(&line.costs).filter(|(_, count)| **count > 0);
-                    for (event, &count) in counts.filter(|(event, _)| !event.name.ends_with(['1', '2'])) {
-                        facts.add(format!("{} at {:#x}", event.name, line.position.address), &[count]);
-                    }
-                }
-            }
-            facts
-        });
-        assert!(batched.0.keys().any(|key| key.starts_with("STLBm")));
-        batched.assert_same(&single, &format!("seed {seed}"));
+        let options = Options { tlbs: Some(Tlbs { itlb: tlb, dtlb: tlb, stlb: tlb }), ..with_caches(seed) };
+        assert_causes_match_single_accesses(&Program::new(seed).run(STEPS, &[]), &options, (20, seed), "STLBm");
+    }
+}
+
+#[test]
+fn long_stretches_on_two_threads_find_the_causes_that_single_accesses_do() {
+    for seed in 0..9 {
+        let events = Program::new(seed).run_alone(5 * STEPS);
+        assert_causes_match_single_accesses(&events, &with_caches(seed), (1, seed), "D1capacity");
     }
 }
 
