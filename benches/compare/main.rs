@@ -40,6 +40,10 @@ impl Table {
         Self { name, group: Group::Speed, ours, reference: Profiler::Rgrind(plain), is_on_one_core: false }
     }
 
+    const fn against_plain_caches(name: &'static str, ours: &'static [&'static str]) -> Self {
+        Self { ours, ..Self::against_valgrind(name, Group::Speed, CACHE) }
+    }
+
     fn print(&self, workloads: &[&Workload]) {
         println!("\n{}: {} against {}\n", self.name, Profiler::Rgrind(self.ours), self.reference);
         println!(
@@ -78,7 +82,7 @@ impl Table {
     }
 }
 
-const TABLES: [Table; 13] = [
+const TABLES: [Table; 18] = [
     Table::against_valgrind("count", Group::Speed, COUNT),
     Table::against_valgrind("graph", Group::Speed, GRAPH),
     Table::against_valgrind("cache", Group::Speed, CACHE),
@@ -92,6 +96,11 @@ const TABLES: [Table; 13] = [
     Table::variant("branches", &["--tool=callgrind", "--branch-sim=yes"], GRAPH),
     Table::variant("threads", &["--tool=callgrind", "--separate-threads=yes"], GRAPH),
     Table::variant("off", &["--tool=callgrind", "--instr-atstart=no"], GRAPH),
+    Table::against_plain_caches("causes", &["--tool=cachesim", "--miss-causes=yes"]),
+    Table::against_plain_caches("tlbs", &["--tool=cachesim", "--tlb-sim=yes"]),
+    Table::against_plain_caches("middle", &["--tool=cachesim", "--ML=262144,8,64"]),
+    Table::against_plain_caches("data", &["--tool=cachesim", "--data-sim=yes"]),
+    Table::against_plain_caches("timeline", &["--tool=cachesim", "--timeline=1000000"]),
 ];
 
 /// The items that the arguments name, or all if they name none.
