@@ -29,7 +29,7 @@ const SUPERSEDED: usize = usize::MAX;
 /// The uses for which there is room, beyond two for each resident line.
 const SPARE_USES: usize = 1024;
 
-/// A fully associative LRU cache that remembers every line it has seen, in constant time for each access.
+/// A fully associative LRU cache that remembers every line it has seen, in amortised constant time for each access.
 ///
 /// It must be shown every access that the real cache gets, hits included.
 #[derive(Clone, Debug)]

@@ -7,7 +7,9 @@ use super::{causes, misses, tlb_misses};
 use crate::charges::Charges;
 use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{StreamError, Traces};
-use cachemodel::{Caches, Cause, Geometry, Hierarchy, MissClassifier, Probe, Span, StampedCache, TlbHierarchy};
+use cachemodel::{
+    Caches, Cause, Geometry, Hierarchy, MissClassifier, OuterLevels, Probe, Span, StampedCache, TlbHierarchy,
+};
 use fearless_simd::Simd;
 use std::ops::Range;
 
@@ -28,6 +30,23 @@ pub fn run_pass<T>(host: fearless_simd::Level, pass: impl FnOnce() -> T) -> T {
         Some(avx2) => avx2.vectorize(pass),
         None => pass(),
     }
+}
+
+/// Takes a miss of the first level through the others, and returns its events. `classifier` is LL's, and `d1_cause` is
+/// asked only if there is one and the miss is of data.
+#[inline(always)]
+pub fn serve_miss(
+    miss: Miss,
+    outer: &mut OuterLevels,
+    classifier: Option<&mut MissClassifier>,
+    columns: &Columns,
+    d1_cause: impl FnOnce() -> Option<Cause>,
+) -> ColumnSet {
+    let level = outer.access(miss.span());
+    let events = misses(columns, miss.side, level);
+    let Some(ll) = classifier else { return events };
+    let first = if miss.side == Side::Fetch { None } else { d1_cause() };
+    events | causes(ll, columns, first, miss.span(), level)
 }
 
 /// The models that a batch goes through.
@@ -171,11 +190,9 @@ impl Flat {
                 missed,
                 #[inline(always)]
                 |miss: Miss, word| {
-                    let (side, span) = (miss.side, miss.span());
-                    let level = caches.outer.access(span);
-                    let first = || (side != Side::Fetch).then(|| self.causes[word]);
-                    let causes = classifiers.as_mut().map(|[_, ll]| causes(ll, columns, first(), span, level));
-                    charges.push(miss.charge(units, misses(columns, side, level) | causes.unwrap_or(ColumnSet::EMPTY)));
+                    let ll = classifiers.as_mut().map(|[_, ll]| ll);
+                    let events = serve_miss(miss, &mut caches.outer, ll, columns, || Some(self.causes[word]));
+                    charges.push(miss.charge(units, events));
                 },
             )
         );

@@ -1,8 +1,8 @@
 //! Plain caches in two halves, so that the first level can run ahead on a thread of its own.
 
 use super::batch::Miss;
-use super::flat::{Findings, FirstModels, Flat};
-use super::{Memory, Model, causes, misses, strings};
+use super::flat::{Findings, FirstModels, Flat, serve_miss};
+use super::{Memory, Model, strings};
 use crate::charges::Charges;
 use crate::columns::{Columns, Side};
 use crate::traces::{Kind, Record, StreamError, Traces, Variable, kind_of};
@@ -111,13 +111,9 @@ impl Server<'_> {
             #[inline(always)]
             || {
                 let mut first_causes = found.causes.iter().copied();
-                for miss in &found.misses {
-                    let level = self.outer.access(miss.span());
-                    let mut events = misses(columns, miss.side, level);
-                    if let Some(ll) = &mut self.classifier {
-                        let first = if miss.side == Side::Fetch { None } else { first_causes.next() };
-                        events = events | causes(ll, columns, first, miss.span(), level);
-                    }
+                for &miss in &found.misses {
+                    let ll = self.classifier.as_deref_mut();
+                    let events = serve_miss(miss, self.outer, ll, columns, || first_causes.next());
                     charges.push(miss.charge(units, events));
                 }
             },
