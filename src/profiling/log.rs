@@ -9,6 +9,9 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::Write;
 
+/// The digits of the largest pid that Linux allows.
+const PID_DIGITS: usize = 7;
+
 enum Target {
     Nowhere,
     Shared(File),
@@ -86,13 +89,11 @@ impl Log {
     }
 
     pub fn warn(&mut self, pid: Pid, message: &str) {
-        self.always(pid, &format!("Warning: {message}"));
+        self.unprefixed(pid, &warning(pid, message));
     }
 
     pub fn always(&mut self, pid: Pid, text: &str) {
-        self.close_line();
-        let lines: String = text.lines().map(|line| format!("=={}== {line}\n", pid.0)).collect();
-        self.write(pid, &lines);
+        self.unprefixed(pid, &prefixed(pid, text, 0));
     }
 
     pub fn unprefixed(&mut self, pid: Pid, text: &str) {
@@ -129,6 +130,16 @@ impl Log {
     }
 }
 
+/// Each line, between the pid and `padding` spaces.
+fn prefixed(pid: Pid, text: &str, padding: usize) -> String {
+    text.lines().map(|line| format!("=={}== {line}{:padding$}\n", pid.0, "")).collect()
+}
+
+/// As long for every pid: a running program that shares the log's file can see its offset, as Python does.
+fn warning(pid: Pid, message: &str) -> String {
+    prefixed(pid, &format!("Warning: {message}"), PID_DIGITS.saturating_sub(pid.0.to_string().len()))
+}
+
 fn file_target(template: Template) -> Result<Target, String> {
     let log = Destination::at(template.expand(ProcessName { pid: Pid(std::process::id()), number: 1 }));
     let failure = |error| log.failure(&error);
@@ -137,4 +148,17 @@ fn file_target(template: Template) -> Result<Target, String> {
         return Ok(Target::Separate(template, HashMap::new()));
     }
     log.replace(|_| Ok(())).map(Target::Shared).map_err(failure)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_moves_the_offset_of_stderr_equally_for_every_pid() {
+        assert_eq!(warning(Pid(4_194_304), "a\nb"), "==4194304== Warning: a\n==4194304== b\n");
+        for pid in [1, 9_999, 10_000] {
+            assert_eq!(warning(Pid(pid), "a\nb").len(), 37, "pid {pid}");
+        }
+    }
 }
