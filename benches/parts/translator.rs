@@ -51,7 +51,7 @@ fn translate_entries(image: &Image, mode: Mode) -> usize {
 pub fn run(print: impl Fn(&str, f64)) {
     let image = Library::default().open_path(&std::env::current_exe().unwrap()).unwrap();
     for (name, addresses) in [("call graph", false), ("with caches", true)] {
-        let mode = Mode { layout: Layout { addresses, stack: true, arguments: false }, ..Mode::default() };
+        let mode = Mode { layout: Layout { addresses, stack: true, ..Layout::default() }, ..Mode::default() };
         let nanoseconds = time(translate_entries(&image, mode), || _ = translate_entries(&image, mode));
         print(&format!("translated instruction, {name}"), nanoseconds);
     }

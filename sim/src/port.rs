@@ -49,8 +49,8 @@ impl Port {
             tracee.require("map the code cache", Call::new(libc::SYS_mmap, &args))?;
         }
         tracee.gadget = port.routines.gadget;
-        for chunk in 0..CHUNKS {
-            let guard = arena.address(chunk_offset(chunk) + CHUNK);
+        for offset in (0..CHUNKS).map(|chunk| chunk_offset(chunk) + CHUNK).chain([Arena::TOUCHES.end]) {
+            let guard = arena.address(offset);
             tracee.require("map the code cache", Call::new(libc::SYS_mprotect, &[guard.0, PAGE, 0]))?;
         }
         tracee.inject(Call::new(libc::SYS_close, &[fd]))?;

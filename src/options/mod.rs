@@ -138,6 +138,8 @@ fn check_combinations(options: &collect::Options) -> Result<(), String> {
 fn collect_options(args: &RunArgs) -> collect::Options {
     let RunArgs { output, collection, simulation, .. } = args;
     collect::Options {
+        // The step engine is the judge of the sieve, so it leaves D1 to the model.
+        sieve: matches!(args.machine.engine, machine::Engine::Translate),
         attribution: if args.tool == Tool::Cachegrind { Attribution::Symbols } else { Attribution::Calls },
         dump_instr: output.dump_instr,
         dump_line: output.dump_line,

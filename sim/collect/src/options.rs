@@ -65,6 +65,8 @@ pub struct Options {
 
     /// The caches, if they are simulated.
     pub caches: Option<CacheOptions>,
+    /// Whether the engine may be asked to run D1 itself, as an [`events::Sieve`]. It changes no result.
+    pub sieve: bool,
     /// Whether branch prediction is simulated.
     pub branch_sim: bool,
     /// The TLBs, if they are simulated. Needs [`Self::caches`].
@@ -105,6 +107,7 @@ impl Default for Options {
             fn_skip: Vec::new(),
             obj_skip: Vec::new(),
             caches: None,
+            sieve: false,
             branch_sim: false,
             tlbs: None,
             stacks: false,

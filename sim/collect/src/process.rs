@@ -84,6 +84,10 @@ impl Observer for Process {
         self.get().consume(units, stop)
     }
 
+    fn missed(&mut self, misses: &[[u32; 3]]) {
+        self.get().missed(misses);
+    }
+
     fn instructions(&self) -> u64 {
         self.get().executed
     }

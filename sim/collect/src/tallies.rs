@@ -70,7 +70,7 @@ impl Tallies {
         if slot.payer == Payer::VACANT {
             self.occupied.push((key.collected, key.payer.way() as u8, key.exit));
             let path = traces.path(key.exit as usize);
-            let counted = if key.collected && traces.layout().addresses { path.steps } else { &[] };
+            let counted = if key.collected && traces.layout().has_accesses() { path.steps } else { &[] };
             let count = |wanted| counted.iter().flat_map(|it| it.accesses()).filter(|it| it.0 == wanted).count() as u8;
             *slot = Slot { retired: path.exit.retired, reads: count(Side::Read), writes: count(Side::Write), ..VACANT };
         } else if slot.payer != key.payer {

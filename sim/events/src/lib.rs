@@ -7,9 +7,11 @@
 
 mod observer;
 mod record;
+mod sieve;
 mod trace;
 
 pub use loader::GuestAddr;
 pub use observer::{Backing, Failure, GuestMemory, Mapping, Observer, Pid, Request, ThreadNumber};
 pub use record::{Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
+pub use sieve::{Miss, Sieve, Touch};
 pub use trace::{Access, AccessKind, Branch, Exit, Instruction, StringOp, Trace, Transfer, VectorOp};

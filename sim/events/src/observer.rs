@@ -93,6 +93,10 @@ pub trait Observer {
     /// core is idle.
     fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure>;
 
+    /// Takes the next [encoded](crate::Miss::encode) misses of the layout's sieve. Those of a record come before it is
+    /// consumed, and are no more to be trusted.
+    fn missed(&mut self, misses: &[[u32; 3]]);
+
     /// Instructions in all records consumed, whether collected or not. It drives the virtual clock, and carries on
     /// across `exec`.
     fn instructions(&self) -> u64;

@@ -1,6 +1,6 @@
 //! The dynamic half of the stream: the records, in units of 32 bits.
 
-use crate::{Exit, GuestAddr, Instruction, StringOp, Transfer, VectorOp};
+use crate::{Exit, GuestAddr, Instruction, Sieve, StringOp, Transfer, VectorOp};
 
 /// No record has a longer payload, in 64-bit words.
 pub const MAX_PAYLOAD_WORDS: usize = 63;
@@ -25,9 +25,17 @@ pub struct Layout {
     pub stack: bool,
     /// The registers that hold an allocator's arguments and result.
     pub arguments: bool,
+    /// In place of `addresses`: the engine runs D1, and [reports](crate::Observer::missed) what misses it.
+    pub sieve: Option<Sieve>,
 }
 
 impl Layout {
+    /// Whether data accesses matter, in either form.
+    #[inline]
+    pub fn has_accesses(self) -> bool {
+        self.addresses || self.sieve.is_some()
+    }
+
     /// Units before the payload.
     #[inline]
     pub fn header_units(self) -> usize {
@@ -102,6 +110,17 @@ impl Rounds {
         }
     }
 
+    /// The first so many of more rounds.
+    pub fn first(&self, count: u64) -> Self {
+        Self { count, ran_out: false, stopped: false, ..*self }
+    }
+
+    /// The rounds after the first so many.
+    pub fn after(&self, count: u64) -> Self {
+        let moved = self.stride.wrapping_mul(count);
+        Self { count: self.count - count, source: self.source + moved, destination: self.destination + moved, ..*self }
+    }
+
     /// The instructions that this counts as.
     #[inline]
     pub fn instructions(&self) -> u64 {
@@ -123,12 +142,17 @@ impl Lanes {
 
     /// The address of each active lane, lowest lane first.
     pub fn addresses(self, op: VectorOp) -> impl Iterator<Item = GuestAddr> {
-        (0..usize::from(op.lanes)).filter(move |&lane| self.is_active(op, lane)).map(move |lane| {
+        self.each_lane(op).flatten()
+    }
+
+    /// The same with `None` for each of the other lanes.
+    pub fn each_lane(self, op: VectorOp) -> impl Iterator<Item = Option<GuestAddr>> {
+        (0..usize::from(op.lanes)).map(move |lane| {
             let offset = match op.index_size {
                 0 => lane as i64 * i64::from(op.access.size),
                 size => self.element(Self::INDICES, size, lane).wrapping_mul(i64::from(op.scale)),
             };
-            GuestAddr(self.0[0].wrapping_add_signed(offset))
+            self.is_active(op, lane).then_some(GuestAddr(self.0[0].wrapping_add_signed(offset)))
         })
     }
 

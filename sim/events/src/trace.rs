@@ -85,7 +85,8 @@ pub enum Transfer {
     Return,
     /// The trace is one string instruction with a `rep` prefix; see [`crate::Rounds`].
     Repeat(StringOp),
-    /// The trace is one gather, scatter or masked move; see [`crate::Lanes`]. Only with [`crate::Layout::addresses`].
+    /// The trace is one gather, scatter or masked move; see [`crate::Lanes`]. Only if the layout
+    /// [has accesses](crate::Layout::has_accesses).
     Vector(VectorOp),
 }
 

@@ -10,8 +10,8 @@ pub struct RegisterSet(u16);
 impl RegisterSet {
     /// No register.
     pub const EMPTY: Self = Self(0);
-    /// The registers whose use is described: `rsp`, and `r9` to `r11`, which the translator borrows.
-    pub const TRACKED: Self = Self(1 << 4 | 1 << 9 | 1 << 10 | 1 << 11);
+    /// The registers whose use is described: `rsp`, and `r8` to `r11`, which the translator borrows.
+    pub const TRACKED: Self = Self(1 << 4 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 11);
 
     /// The general register that `register` is a part of; empty for any other kind.
     #[inline]

@@ -6,6 +6,7 @@ mod native;
 mod patience;
 mod queries;
 mod recover;
+mod sieve;
 mod step;
 mod stream;
 mod translated;
@@ -90,6 +91,12 @@ impl Engine {
     ) -> Result<Self> {
         let memory = ForcedMemory::open(tracee.tid).map_err(|error| Error::Host("read the program's memory", error))?;
         Ok(Self::new(Port::create(tracee, arena, empty_text)?, memory, breakpoints))
+    }
+
+    /// Takes over the contents of another engine's D1.
+    pub(crate) fn with_sieve_of(mut self, other: &Self) -> Self {
+        self.stream.sifter = other.stream.sifter.as_ref().map(|sifter| sifter.copy_to(self.port.clone()));
+        self
     }
 
     /// Writes as a debugger does, which also grows the stack.
@@ -183,6 +190,7 @@ impl Guest<'_, '_> {
         if !engine.started || mode != engine.cache.mode() || engine.cache.is_full() || engine.stepper.is_full() {
             self.sync()?;
             self.process.with_cache(|cache, host| cache.flush(mode, host));
+            self.process.engine.stream.restart(mode.layout.sieve);
             self.process.engine.stepper = Stepper::default();
             self.process.engine.started = true;
             self.process.observer.restart(mode.layout);

@@ -10,7 +10,7 @@ use crate::tracee::State;
 use crate::world::Guest;
 use events::{Lanes, Rounds};
 use iced_x86::Register;
-use translate::{Arrival, CacheAddr, CursorPlace, Recovery, Reply, Slot};
+use translate::{Arrival, CacheAddr, CursorPlace, Recovery, Reply, SieveWord, Slot};
 
 /// More than the longest stretch of the translator's own instructions.
 const MOST_STEPS: usize = 10_000;
@@ -70,25 +70,34 @@ impl Guest<'_, '_> {
 
     fn step_translated(&mut self, registers: Registers, stop_requested: &mut bool) -> Result<Registers> {
         self.thread.tracee.override_mask(SignalSet::ALL.without(Signal::TRAP).without(Signal::SEGV))?;
-        self.thread.tracee.resume_with(registers, Until::NextInstruction)?;
+        let engine = &self.process.engine;
+        // The sieve is too long to step through. Told that it has no room and no listener, it ends at the trap.
+        let is_sifting = engine.cache.is_sifting(CacheAddr(registers.rip));
+        let (until, stop) =
+            if is_sifting { (Until::Signal, Signal::SEGV) } else { (Until::NextInstruction, Signal::TRAP) };
+        if is_sifting {
+            [Slot::Sieve(SieveWord::Limit), Slot::Patience].into_iter().for_each(|slot| engine.port.set(slot, 0));
+        }
+        self.thread.tracee.resume_with(registers, until)?;
         while self.thread.tracee.wait().map(|_| self.thread.tracee.signal().is_none_or(|info| !info.is_fault()))? {
             *stop_requested |= self.thread.tracee.signal().is_some_and(|info| info.signal() == Signal::STOP);
-            self.thread.tracee.resume(Until::NextInstruction, None)?;
+            self.thread.tracee.resume(until, None)?;
         }
         let mut registers = ptrace::registers(self.tid())?;
         registers.eflags &= !RESUME_FLAG;
-        if !self.roll_at_guard(&mut registers)? {
-            if self.thread.tracee.signal().is_some_and(|info| info.signal() != Signal::TRAP) {
+        if !self.roll_at_guard(&mut registers)? && !self.pass_list_guard(&mut registers)? {
+            let is_astray = is_sifting && !self.process.engine.port.is_trap(registers.rip);
+            if is_astray || self.thread.tracee.signal().is_some_and(|info| info.signal() != stop) {
                 return Err(Error::Overwritten("its code or tables").into());
             }
-            self.thread.tracee.absorb(Signal::TRAP);
+            self.thread.tracee.absorb(stop);
         }
         Ok(registers)
     }
 
     /// Takes the program's state if it is known at `registers.rip`.
     fn recover_here(&mut self, registers: &mut Registers) -> Result<Option<Stop>> {
-        let (port, budget) = (self.process.engine.port.clone(), self.process.engine.cache.mode().budget);
+        let (port, mode) = (self.process.engine.port.clone(), self.process.engine.cache.mode());
         if port.routines.waiting.contains(&CacheAddr(registers.rip)) {
             *registers = port.frame(*registers);
             if !port.mailbox_is(Reply::Resume) {
@@ -96,13 +105,13 @@ impl Guest<'_, '_> {
             }
             port.reply(Reply::Taken);
         }
-        let (at, call) = (CacheAddr(registers.rip), port.routines.passing_instruction(budget));
+        let (at, call) = (CacheAddr(registers.rip), port.routines.passing_instruction(&mode));
         if let Some(place) = self.process.engine.cache.recover(at) {
             self.recover_at(place, *registers).map(|()| Some(Stop::Pause))
         } else if at == port.routines.leave {
             self.leave(*registers).map(Some)
         } else if at == call || at == call + 2 {
-            self.end_stream(port.get(Slot::Cursor))?;
+            self.end_stream(port.get(Slot::Cursor), CacheAddr(port.get(Slot::List)), None)?;
             let restart = Restart::of(registers.rax as i64).filter(|_| at != call && registers.orig_rax != NO_CALL);
             if restart.is_some() {
                 registers.rax = registers.orig_rax;
@@ -117,10 +126,12 @@ impl Guest<'_, '_> {
     /// Cuts the record in progress down to the instructions that have run.
     fn recover_at(&mut self, place: Recovery, mut registers: Registers) -> Result<()> {
         let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
-        let cursor = match place.cursor {
-            CursorPlace::Register(register) => registers.get(register),
-            CursorPlace::Slot => port.get(Slot::Cursor),
-        };
+        let [cursor, list] =
+            [(place.cursor, Slot::Cursor), (place.list, Slot::List)].map(|(place, slot)| match place {
+                CursorPlace::Register(register) => registers.get(register),
+                CursorPlace::Slot => port.get(slot),
+            });
+        let mut string = None;
         let start = cursor.wrapping_sub(place.advance as u64);
         let record = port.arena.offset(CacheAddr(start)).filter(|&offset| offset < translate::Arena::STREAM.end);
         let record = record.ok_or(Error::Overwritten("the cursor"))?;
@@ -131,6 +142,7 @@ impl Guest<'_, '_> {
             let pointer = [registers.rcx, registers.rsi, registers.rdi][Rounds::moving_pointer(op)];
             let rest = [registers.rcx, pointer, Rounds::INTERRUPTED.into()];
             port.memory.write(record + header + 3 * 8, &crate::os::memory::to_bytes(&rest));
+            string = Some((op, Rounds::decode(op, [payload[0], payload[1], payload[2], rest[0], rest[1], rest[2]])));
             cursor
         } else if place.retired > 0 {
             port.memory.write(record, &self.process.observer.define_prefix(place.tag, place.retired).0.to_le_bytes());
@@ -138,7 +150,7 @@ impl Guest<'_, '_> {
         } else {
             start - header as u64
         };
-        self.end_stream(cursor)?;
+        self.end_stream(cursor, CacheAddr(list.wrapping_sub(8 * place.unlisted as u64)), string)?;
         self.give_back(&mut registers);
         if place.spilled {
             (registers.rax, registers.rdx) =
@@ -147,7 +159,7 @@ impl Guest<'_, '_> {
         registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
         registers.rip = place.address.0;
         (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::MidBlock);
-        let may_have_lanes = place.retired == 0 && self.process.engine.cache.mode().layout.addresses;
+        let may_have_lanes = place.retired == 0 && self.process.engine.cache.mode().layout.has_accesses();
         match may_have_lanes.then(|| self.next_instruction()).flatten() {
             Some(step) => self.report_finished_lanes(&step, Lanes(payload)),
             None => Ok(()),
@@ -158,13 +170,15 @@ impl Guest<'_, '_> {
     /// record in progress is left out.
     pub(super) fn salvage(&mut self) {
         let port = self.process.engine.port.clone();
-        let mut cursor = port.get(Slot::Published);
+        let (mut cursor, mut list) = (port.get(Slot::Published), None);
         if let Ok(mut registers) = ptrace::registers(self.tid()) {
             if matches!(self.recover_here(&mut registers), Ok(Some(_))) {
                 return;
             }
-            cursor = registers.r11;
+            let cache = &self.process.engine.cache;
+            let list_register = cache.mode().list_register().filter(|_| !cache.is_sifting(CacheAddr(registers.rip)));
+            (cursor, list) = (registers.r11, list_register.map(|list| CacheAddr(registers.get(list))));
         }
-        self.process.engine.stream.end_near(CacheAddr(cursor), &mut *self.process.observer);
+        self.process.engine.stream.end_near(CacheAddr(cursor), list, &mut *self.process.observer);
     }
 }

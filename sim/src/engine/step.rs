@@ -3,6 +3,7 @@
 //! It is the judge of the translator, which also leaves its rare instructions to it.
 
 use super::Stop;
+use super::sieve::Leftovers;
 use crate::Hazard;
 use crate::error::Result;
 use crate::os::ptrace::{self, Until};
@@ -11,7 +12,9 @@ use crate::os::signal::Signal;
 use crate::syscalls::Restart;
 use crate::tracee::{Entry, HARMLESS};
 use crate::world::Guest;
-use events::{Exit, GuestAddr, GuestMemory, Instruction, Request, Rounds, StringOp, Tag, Trace, Transfer};
+use events::{
+    Exit, GuestAddr, GuestMemory, Instruction, Lanes, Request, Rounds, Sieve, StringOp, Tag, Touch, Trace, Transfer,
+};
 use iced_x86::{ConditionCode, Mnemonic};
 use isa::{Decoded, Describer, Detail, Kind, Segment};
 use rustc_hash::FxHashMap;
@@ -129,10 +132,11 @@ impl Guest<'_, '_> {
         let before = self.thread.tracee.registers;
         let address =
             |operand: &isa::Operand| operand.address(|name| before.get(name), |segment| before.base(segment)).0;
-        let mut words: Words = step.operands.iter().flatten().filter(|_| mode.layout.addresses).map(address).collect();
+        let mut words: Words =
+            step.operands.iter().flatten().filter(|_| mode.layout.has_accesses()).map(address).collect();
         let transfer = match step.kind {
             Kind::Repeat(op) => self.repeat(step, op)?.map(|rounds| (words = rounds, Transfer::Repeat(op)).1),
-            Kind::Vector(vector) if mode.layout.addresses => {
+            Kind::Vector(vector) if mode.layout.has_accesses() => {
                 let lanes = self.lanes(&vector, GuestAddr(address(&vector.base)))?;
                 if !self.execute_rounds(step)? {
                     return self.report_finished_lanes(step, lanes).map(|()| Some(Stop::Pause));
@@ -268,6 +272,7 @@ impl Guest<'_, '_> {
     ) -> Result<()> {
         let (engine, observer) = (&mut self.process.engine, &mut *self.process.observer);
         let layout = engine.cache.mode().layout;
+        let accesses = layout.sieve.map(|sieve| take_accesses(step, transfer, sieve, &mut words));
         if transfer.examines_stack() {
             let values = [registers.rsp, registers.rdi, registers.rsi, registers.rdx, registers.rax];
             words.extend_from_slice(&values[..layout.transfer_words(transfer)]);
@@ -284,9 +289,29 @@ impl Guest<'_, '_> {
         });
         let mut record = SmallVec::<[u32; 32]>::from_elem(tag.0, layout.header_units());
         record.extend(words.into_iter().flat_map(|word| [word as u32, (word >> 32) as u32]));
+        accesses.map_or(Ok(()), |accesses| engine.stream.sift(accesses, observer))?;
         engine.stream.drain(observer)?;
         observer.consume(&record, 1).map(drop).map_err(Into::into)
     }
+}
+
+/// The accesses in the payload of one instruction, which keeps only what a record has beside a sieve.
+fn take_accesses(step: &Decoded, transfer: Transfer, sieve: Sieve, words: &mut Words) -> Leftovers {
+    let touches = match transfer {
+        Transfer::Repeat(op) => {
+            let string = words.first_chunk().map(|&payload| (op, Rounds::decode(op, payload)));
+            return Leftovers { touches: Vec::new(), string };
+        }
+        Transfer::Vector(op) => {
+            let lanes = words.first_chunk().into_iter().flat_map(|&payload| Lanes(payload).each_lane(op));
+            lanes.map(|address| Touch::new(address, sieve.cut(op.access.size))).collect()
+        }
+        _ => {
+            let accesses = words.drain(..).zip(step.event.accesses.into_iter().flatten());
+            accesses.map(|(address, access)| Touch::new(Some(GuestAddr(address)), sieve.cut(access.size))).collect()
+        }
+    };
+    Leftovers { touches, string: None }
 }
 
 /// Where the branch leads to the next instruction either way, only its condition tells.

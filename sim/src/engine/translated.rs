@@ -2,6 +2,7 @@
 
 use super::Stop;
 use super::patience::Patience;
+use super::sieve::Leftovers;
 use crate::error::{Error, Halt, Result};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{RESUME_FLAG, Registers, TRAP_FLAG};
@@ -10,7 +11,7 @@ use crate::os::{has_spare_core, procfs};
 use crate::syscalls::{self, Restart};
 use crate::tracee::State;
 use crate::world::Guest;
-use events::{GuestAddr, GuestMemory};
+use events::{GuestAddr, GuestMemory, Rounds, StringOp};
 use iced_x86::{Decoder, DecoderOptions, Register};
 use isa::Segment;
 use schedule::Nanos;
@@ -62,9 +63,8 @@ impl Guest<'_, '_> {
         }
     }
 
-    pub(super) fn borrowed(&self) -> &'static [Register] {
-        let all = &[Register::R10, Register::R11, Register::R9];
-        &all[..2 + usize::from(self.process.engine.cache.mode().budget)]
+    fn borrowed(&self) -> &'static [Register] {
+        self.process.engine.cache.mode().borrowed()
     }
 
     /// How far the cursor is before the next record.
@@ -74,7 +74,7 @@ impl Guest<'_, '_> {
 
     /// The registers with which translated code takes over from the program's.
     fn start_registers(&mut self, allowance: Option<Nanos>, passing: bool) -> Registers {
-        let (mut registers, budget) = (self.thread.tracee.registers, self.process.engine.cache.mode().budget);
+        let (mut registers, mode) = (self.thread.tracee.registers, self.process.engine.cache.mode());
         let destination = Destination { address: registers.pc(), arrival: self.thread.arrival };
         let port = self.process.engine.port.clone();
         self.borrowed().iter().for_each(|&register| port.set(Slot::Program(register), registers.get(register)));
@@ -86,11 +86,14 @@ impl Guest<'_, '_> {
         port.set(Slot::PauseCost, if self.world.scheduler.is_contended() { WHOLE_TURN } else { 0 });
         port.set(Slot::Paused, 0);
         registers.r11 = self.process.engine.stream.end().0 - self.header_bytes() as u64;
-        if budget {
+        if let Some(list) = mode.list_register() {
+            *registers.at(list) = port.arena.address(Arena::TOUCHES.start).0;
+        }
+        if mode.budget {
             registers.r9 = allowance.map_or(ENDLESS, |left| left.0.min(ENDLESS)).wrapping_neg();
         }
         let entry = if passing {
-            port.routines.pass(budget)
+            port.routines.pass(&mode)
         } else {
             self.process.with_cache(|cache, host| cache.enter(destination, host))
         };
@@ -136,7 +139,12 @@ impl Guest<'_, '_> {
                 Event::Stopped => {
                     let mut registers = ptrace::registers(self.tid())?;
                     registers.eflags &= !RESUME_FLAG;
-                    if self.roll_at_guard(&mut registers)? {
+                    if self.pass_list_guard(&mut registers)? {
+                        return self.recover(registers, None);
+                    } else if self.roll_at_guard(&mut registers)? {
+                        if self.process.engine.stream.is_sieve_overdue() {
+                            return self.recover(registers, None);
+                        }
                         untouched = None;
                         self.resume(registers)?;
                         self.process.engine.grow_huge_pages();
@@ -219,22 +227,43 @@ impl Guest<'_, '_> {
 
     /// If the thread has run into the stream's guard page, moves its cursor to the next chunk.
     pub(super) fn roll_at_guard(&mut self, registers: &mut Registers) -> Result<bool> {
-        let (engine, signal) = (&mut self.process.engine, self.thread.tracee.signal());
-        if !signal.is_some_and(|info| info.is_fault() && engine.stream.is_guard(CacheAddr(info.fields[0]))) {
+        if !self.fault_address().is_some_and(|address| self.process.engine.stream.is_guard(address)) {
             return Ok(false);
         }
-        let mut store = [0; 15];
-        self.thread.tracee.memory().read(registers.pc(), &mut store);
-        let cursor = Decoder::new(64, &store, DecoderOptions::NONE).decode().memory_base();
-        let is_record = engine.cache.recover(CacheAddr(registers.rip)).is_none();
-        if !is_record || ![Register::R9, Register::R10, Register::R11].contains(&cursor) {
-            return Err(Error::Overwritten("a guard page").into());
-        }
+        let (cursor, engine) = (self.faulting_cursor(registers)?, &mut self.process.engine);
         let shift = engine.stream.roll(&mut *self.process.observer)?;
         engine.port.set(Slot::Published, 0);
         *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
-        self.thread.tracee.absorb(Signal::SEGV);
         Ok(true)
+    }
+
+    /// The same for the sieve's buffer. The thread must then be stopped before it fills that again.
+    pub(super) fn pass_list_guard(&mut self, registers: &mut Registers) -> Result<bool> {
+        let at_guard = self.fault_address().zip(self.process.engine.stream.sifter.as_ref());
+        if !at_guard.is_some_and(|(address, sifter)| sifter.is_guard(address)) {
+            return Ok(false);
+        }
+        let cursor = self.faulting_cursor(registers)?;
+        let shift = self.process.engine.stream.sifter.as_mut().map_or(0, |sifter| sifter.pass_guard());
+        *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
+        Ok(true)
+    }
+
+    fn fault_address(&self) -> Option<CacheAddr> {
+        self.thread.tracee.signal().filter(|info| info.is_fault()).map(|info| CacheAddr(info.fields[0]))
+    }
+
+    /// Takes a fault at a guard page from the thread, and returns the register that led there.
+    fn faulting_cursor(&mut self, registers: &Registers) -> Result<Register> {
+        let mut store = [0; 15];
+        self.thread.tracee.memory().read(registers.pc(), &mut store);
+        let cursor = Decoder::new(64, &store, DecoderOptions::NONE).decode().memory_base();
+        let is_ours = self.process.engine.cache.recover(CacheAddr(registers.rip)).is_none();
+        if !is_ours || !self.borrowed().contains(&cursor) {
+            return Err(Error::Overwritten("a guard page").into());
+        }
+        self.thread.tracee.absorb(Signal::SEGV);
+        Ok(cursor)
     }
 
     /// Answers a request. Returns `None` if the thread runs again.
@@ -250,6 +279,7 @@ impl Guest<'_, '_> {
             return Ok(Some(if interprets { self.step()?.unwrap_or(Stop::Pause) } else { stop }));
         };
         engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
+        engine.stream.make_room_for_misses(&mut *self.process.observer)?;
         let ahead = if has_spare_core() && !engine.patience.is_exhausted() { 0 } else { AHEAD };
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
         self.resume(registers).map(|_| None)
@@ -258,7 +288,8 @@ impl Guest<'_, '_> {
     /// Takes the program's state from a thread that has left translated code with these registers.
     pub(super) fn leave(&mut self, mut registers: Registers) -> Result<Stop> {
         let (_, destination) = self.process.engine.request(&registers)?;
-        self.end_stream(registers.r11)?;
+        let list = self.process.engine.cache.mode().list_register().map_or(0, |list| registers.get(list));
+        self.end_stream(registers.r11, CacheAddr(list), None)?;
         self.give_back(&mut registers);
         registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
         let Some(destination) = destination else {
@@ -275,9 +306,18 @@ impl Guest<'_, '_> {
         Stop::SystemCall(restart)
     }
 
-    pub(super) fn end_stream(&mut self, cursor: u64) -> Result<()> {
-        let end = CacheAddr(cursor.wrapping_add(self.header_bytes() as u64));
-        self.process.engine.stream.end_at(end, &mut *self.process.observer)
+    /// With a sieve, its buffer ends at `list`, and `string` has run since.
+    pub(super) fn end_stream(
+        &mut self,
+        cursor: u64,
+        list: CacheAddr,
+        string: Option<(StringOp, Rounds)>,
+    ) -> Result<()> {
+        let (end, stream) =
+            (CacheAddr(cursor.wrapping_add(self.header_bytes() as u64)), &mut self.process.engine.stream);
+        let touches = stream.sifter.as_ref().map_or(Some(Vec::new()), |sifter| sifter.listed(list));
+        let touches = touches.ok_or(Error::Overwritten("the list of accesses"))?;
+        stream.end_at(end, Leftovers { touches, string }, &mut *self.process.observer)
     }
 
     /// Puts the program's values in the borrowed registers.

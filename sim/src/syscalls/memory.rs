@@ -277,7 +277,8 @@ impl Guest<'_, '_> {
         let arena = zones.into_iter().find_map(|zone| self.process.space.borrow_mut().reserve_arena(zone));
         let arena = arena.ok_or(Error::Host("find room for the code cache", std::io::ErrorKind::OutOfMemory.into()))?;
         let empty_text = self.stage(&[0]);
-        self.process.engine = Engine::create(&mut self.thread.tracee, arena, empty_text, breakpoints)?;
+        let engine = Engine::create(&mut self.thread.tracee, arena, empty_text, breakpoints)?;
+        self.process.engine = engine.with_sieve_of(&self.process.engine);
         self.process.space.borrow_mut().abandoned.push(Arena::at(old.start));
         self.unmap_abandoned_arenas()
     }

@@ -92,6 +92,7 @@ impl Tracer<'_> {
             (Rc::new(RefCell::new(guest.process.space.borrow().clone())), guest.process.engine.port.arena)
         };
         let engine = Engine::create(&mut tracee, arena, guest.stage(&[0]), guest.process.engine.breakpoints.clone())?;
+        let engine = engine.with_sieve_of(&guest.process.engine);
         let observer = guest.process.observer.fork(Pid(child.as_raw() as u32))?;
         let traits = Traits { children_time: Nanos::ZERO, ..guest.process.traits.clone() };
         let random = self.next_random();

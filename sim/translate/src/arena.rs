@@ -38,6 +38,10 @@ pub enum Slot {
     Cursor,
     /// The budget, while no register holds it.
     Budget,
+    /// Where the next access is listed, while no register holds that.
+    List,
+    /// The state of the sieve.
+    Sieve(SieveWord),
     /// The address after the program's current `syscall`.
     AfterSystemCall,
     /// How many `syscall` instructions have run.
@@ -52,6 +56,37 @@ pub enum Slot {
     Mailbox,
     /// How many times a thread polls the mailbox before it traps. Zero while the tracer sleeps.
     Patience,
+}
+
+/// A word that the sieve keeps; see [`crate::SieveTables`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SieveWord {
+    /// The time of the latest access.
+    Clock,
+    /// The position of the first access in the buffer.
+    Position,
+    /// What turns the stream's cursor into a horizon.
+    Origin,
+    /// The horizon of the latest batch.
+    Horizon,
+    /// The size of an element of the string that is to be sifted, or 0 if there is none.
+    Element,
+    /// Its first operand.
+    First,
+    /// Its second, or the first again.
+    Second,
+    /// Where the second ended, and then how many bytes that makes.
+    Length,
+    /// All ones if it runs backwards.
+    Backwards,
+    /// The byte at which the current part of it ends.
+    Stop,
+    /// The end of the misses of its head.
+    Reported,
+    /// How many bytes of batches have ever been written.
+    Written = 16,
+    /// A thread leaves for the tracer once it has written so many.
+    Limit = 32,
 }
 
 /// The state of the mailbox.
@@ -92,14 +127,22 @@ impl Arena {
     pub const SCRATCH: Range<usize> = 4 * KIB..64 * KIB;
     /// A byte for each system call number: not zero if the call runs without the tracer.
     pub const PASSES: Range<usize> = 64 * KIB..128 * KIB;
+    /// The tables of the sieve.
+    pub const SIEVE_TABLES: Range<usize> = 128 * KIB..208 * KIB;
     /// The size of each [`Table`], and its alignment.
     pub const TABLE_SIZE: usize = 512 * KIB;
     /// The chunks of the stream, with their guard pages.
-    pub const STREAM: Range<usize> = 2 * MIB..16 * MIB;
+    pub const STREAM: Range<usize> = 2 * MIB..12 * MIB + 256 * KIB;
+    /// The buffer of accesses that wait for the sieve. A guard page follows it.
+    pub const TOUCHES: Range<usize> = 12 * MIB + 512 * KIB..12 * MIB + 768 * KIB;
+    /// The ring of the sieve's misses.
+    pub const MISSES: Range<usize> = 13 * MIB..16 * MIB;
     /// All code, which is mapped executable and not writable.
     pub const CODE: Range<usize> = 16 * MIB..Self::SIZE;
-    /// Where traces begin, after the routines.
-    pub(crate) const TRACES: usize = Self::CODE.start + 4 * KIB;
+    /// Where the sieve's routine begins, after the others.
+    pub(crate) const SIEVE: usize = Self::CODE.start + 4 * KIB;
+    /// Where traces begin.
+    pub(crate) const TRACES: usize = Self::SIEVE + 8 * KIB;
     /// Where code that seldom runs begins.
     pub(crate) const SIDE: usize = 112 * MIB;
     /// The whole arena.
@@ -147,6 +190,8 @@ impl Slot {
             Self::Program(register) => register.number(),
             Self::Cursor => 12,
             Self::Budget => 13,
+            Self::List => 55,
+            Self::Sieve(word) => 112 + word as usize,
             Self::Base(segment) => 14 + segment as usize,
             Self::Spill(register) => 16 + register.number(),
             Self::Frame(register) => 32 + register.number(),

@@ -5,7 +5,7 @@ use crate::{Arena, CacheAddr, Host, Slot};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use smallvec::SmallVec;
 
-/// A short forward branch whose target is not known yet.
+/// A forward branch whose target is not known yet.
 #[must_use]
 pub(crate) struct Label {
     at: CacheAddr,
@@ -142,6 +142,11 @@ impl Assembler {
 
     pub(crate) fn store_u32(&mut self, to: MemoryOperand, value: u32) {
         self.with_memory(Code::Mov_rm32_imm32, Register::None, to, value, |code| Instruction::with2(code, to, value));
+    }
+
+    pub(crate) fn store_u8(&mut self, to: MemoryOperand, value: u8) {
+        let value = u32::from(value);
+        self.with_memory(Code::Mov_rm8_imm8, Register::None, to, value, |code| Instruction::with2(code, to, value));
     }
 
     pub(crate) fn lea(&mut self, to: Register, address: MemoryOperand) {

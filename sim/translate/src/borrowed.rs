@@ -1,8 +1,8 @@
 //! Shares the borrowed registers between the program and the translator, within one trace.
 
 use crate::assembler::Assembler;
-use crate::{CursorPlace, Slot};
-use iced_x86::Register::{self, R9, R10, R11};
+use crate::{CursorPlace, Mode, Slot};
+use iced_x86::Register::{self, R8, R9, R10, R11};
 use isa::RegisterSet;
 
 /// One of the translator's own values.
@@ -10,15 +10,19 @@ use isa::RegisterSet;
 pub(crate) enum Tool {
     Cursor,
     Budget,
+    /// Where the next access is listed for the sieve.
+    List,
 }
 
 impl Tool {
-    fn home(self) -> Register {
-        [R11, R9][self as usize]
+    pub(crate) fn slot(self) -> Slot {
+        [Slot::Cursor, Slot::Budget, Slot::List][self as usize]
     }
 
-    fn slot(self) -> Slot {
-        [Slot::Cursor, Slot::Budget][self as usize]
+    /// The tools of a mode, each with the register that holds it between traces.
+    pub(crate) fn homes(budget: bool, sieve: bool) -> impl Iterator<Item = (Self, Register)> + Clone {
+        let tools = [Some(Self::Cursor), budget.then_some(Self::Budget), sieve.then_some(Self::List)];
+        tools.into_iter().flatten().zip(REGISTERS.into_iter().skip(1))
     }
 }
 
@@ -30,19 +34,24 @@ enum Content {
     Nothing,
 }
 
-const REGISTERS: [Register; 3] = [R10, R11, R9];
+pub(crate) const REGISTERS: [Register; 4] = [R10, R11, R9, R8];
 
 /// What each borrowed register holds at the current point. A tool that no register holds is in its slot.
 pub(crate) struct Borrowed {
-    contents: [Content; 3],
+    contents: [Content; 4],
+    /// The contents between traces.
+    home: [Content; 4],
     count: usize,
 }
 
 impl Borrowed {
     /// The state between traces.
-    pub(crate) fn at_home(budget: bool) -> Self {
-        let contents = [Content::Nothing, Content::Tool(Tool::Cursor), Content::Tool(Tool::Budget)];
-        Self { contents, count: 2 + usize::from(budget) }
+    pub(crate) fn at_home(mode: &Mode) -> Self {
+        let mut home = [Content::Nothing; 4];
+        for (tool, register) in Tool::homes(mode.budget, mode.layout.sieve.is_some()) {
+            home[index_of(register)] = Content::Tool(tool);
+        }
+        Self { contents: home, home, count: mode.borrowed().len() }
     }
 
     /// Whether an instruction that uses these registers leaves one for [`Self::temporary`].
@@ -50,8 +59,8 @@ impl Borrowed {
         !used.contains(R10) || !used.contains(R11)
     }
 
-    pub(crate) fn cursor_place(&self) -> CursorPlace {
-        self.holder(Tool::Cursor).map_or(CursorPlace::Slot, |index| CursorPlace::Register(REGISTERS[index]))
+    pub(crate) fn place(&self, tool: Tool) -> CursorPlace {
+        self.holder(tool).map_or(CursorPlace::Slot, |index| CursorPlace::Register(REGISTERS[index]))
     }
 
     /// Makes the registers in `used` the program's, with its values in those that are in `needed`.
@@ -105,16 +114,17 @@ impl Borrowed {
     /// Returns to the state between traces, but for `r10`. Leaves the registers in `keep` alone unless they are homes.
     #[inline]
     pub(crate) fn go_home(&mut self, code: &mut Assembler, keep: RegisterSet) {
-        for tool in [Tool::Cursor, Tool::Budget].into_iter().take(self.count - 1) {
-            let home = index_of(tool.home());
-            if self.contents[home] != Content::Tool(tool) {
-                self.vacate(code, home, keep | RegisterSet::of(tool.home()));
+        for (home, register) in REGISTERS.into_iter().enumerate().take(self.count) {
+            if let Content::Tool(tool) = self.home[home]
+                && self.contents[home] != self.home[home]
+            {
+                self.vacate(code, home, keep | RegisterSet::of(register));
                 match self.holder(tool) {
                     Some(index) => {
-                        code.mov(tool.home(), REGISTERS[index]);
+                        code.mov(register, REGISTERS[index]);
                         self.contents[index] = Content::Nothing;
                     }
-                    None => code.restore(tool.home(), tool.slot()),
+                    None => code.restore(register, tool.slot()),
                 }
                 self.contents[home] = Content::Tool(tool);
             }

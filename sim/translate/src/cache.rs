@@ -1,5 +1,6 @@
 //! The code cache: translates on demand, and forgets code that has changed.
 
+use crate::assembler::Assembler;
 use crate::doors::{Door, Doors, EntryId, Key, Variant};
 use crate::emit::{CallSites, Emitter, Progress};
 use crate::plan::Plan;
@@ -99,10 +100,13 @@ pub struct CodeCache {
     instructions: Vec<events::Instruction>,
     tags: Vec<Tag>,
     targets: Vec<(EntryId, Door)>,
+    /// See [`Self::is_sifting`].
+    sifting: Option<Range<CacheAddr>>,
 }
 
 impl CodeCache {
-    /// An empty cache. Every entry of the arena's tables must be [`Self::empty_entry`].
+    /// An empty cache. Every entry of the arena's tables must be [`Self::empty_entry`]. A sieve needs a
+    /// [`Self::flush`] before it can run.
     pub fn new(arena: Arena, routines: Routines, mode: Mode) -> Self {
         Self {
             doors: Doors::new(arena, routines, mode),
@@ -116,6 +120,7 @@ impl CodeCache {
             instructions: Vec::new(),
             tags: Vec::new(),
             targets: Vec::new(),
+            sifting: None,
         }
     }
 
@@ -128,6 +133,17 @@ impl CodeCache {
     pub fn flush(&mut self, mode: Mode, host: &mut dyn Host) {
         self.doors.clear_tables(host);
         *self = Self::new(self.doors.code.arena, self.doors.routines.clone(), mode);
+        if let (Some(sieve), Some(list)) = (mode.layout.sieve, mode.list_register()) {
+            let mut code = Assembler::new(self.doors.code.arena, Arena::SIEVE);
+            self.sifting = Some(crate::sieve::assemble(&mut code, sieve, list, self.doors.routines.leave));
+            assert!(code.here() <= self.doors.code.here(), "the sieve's routine fits before the traces");
+            code.commit(host);
+        }
+    }
+
+    /// Whether a thread at `code` is in the sieve, and will leave for the tracer if [`crate::SieveWord::Limit`] is 0.
+    pub fn is_sifting(&self, code: CacheAddr) -> bool {
+        self.sifting.as_ref().is_some_and(|routine| routine.contains(&code))
     }
 
     /// What the code does.

@@ -238,7 +238,7 @@ impl Doors {
         self.mode.budget.then(|| {
             let start = self.code.here();
             self.code.mov(RCX, R10);
-            leave_for(&mut self.code, Reason::link(entry, Door::Checked), self.routines.leave);
+            leave_for(&mut self.code, Reason::link(entry, Door::Checked), self.routines.stop(&self.mode));
             start
         })
     }

@@ -4,8 +4,8 @@
 //!
 //! - It leaves the program's flags, vector registers and stack contents as the program would, at every instruction
 //!   of the program that can fault. Nothing is assumed of the calling convention.
-//! - It borrows `r11` for the stream's cursor, `r10` as scratch and, if it keeps a budget, `r9`. The program's own
-//!   values live in [`Slot`]s, and are stored there as soon as they change.
+//! - It borrows `r11` for the stream's cursor, `r10` as scratch, and `r9` and then `r8` as needed: for a budget,
+//!   and for the list of accesses that a sieve takes. The program's own values live in [`Slot`]s, and are stored there as soon as they change.
 //! - The cursor points one header before the next record.
 //! - A segment, the code up to a branch, begins by storing the tag of that branch's exit. If the branch falls
 //!   through, the next segment overwrites the tag, so one record is left for each taken branch.
@@ -23,13 +23,16 @@ mod operands;
 mod plan;
 mod recovery;
 mod routines;
+mod sieve;
 
-pub use arena::{Arena, CacheAddr, Reply, Slot, Table};
+pub use arena::{Arena, CacheAddr, Reply, SieveWord, Slot, Table};
 pub use cache::{Arrival, CodeCache, Destination, Reason};
 pub use recovery::{CursorPlace, Recovery};
 pub use routines::Routines;
+pub use sieve::SieveTables;
 
 use events::{GuestAddr, Layout, Tag, Trace};
+use iced_x86::Register;
 use isa::{Level, Query};
 
 /// What a system call takes from the budget, on top of its instruction.
@@ -55,6 +58,16 @@ pub struct Mode {
 impl Mode {
     /// The state components that a fixed processor saves: x87, SSE and AVX.
     pub const FIXED_STATE: u64 = 7;
+
+    /// The registers that translated code takes from the program.
+    pub fn borrowed(&self) -> &'static [Register] {
+        &borrowed::REGISTERS[..2 + usize::from(self.budget) + usize::from(self.layout.sieve.is_some())]
+    }
+
+    /// With a sieve: the register that says, between traces, where the next access is listed.
+    pub fn list_register(&self) -> Option<Register> {
+        self.layout.sieve.and(self.borrowed().last().copied())
+    }
 
     /// Whether the tracer answers this query, rather than the host's processor.
     pub fn answers(&self, query: Query) -> bool {

@@ -15,6 +15,8 @@ const MAX_ADDRESSES: usize = 48;
 const MAX_UNROLLED: usize = 40;
 /// And below this many addresses, since observers take short records faster.
 const MAX_UNROLLED_ADDRESSES: usize = 14;
+/// A call that goes back by less than this may be of the caller itself.
+const LARGE_FUNCTION: u64 = 2048;
 /// Paths stay within this much code, starting at their entry.
 const WINDOW: usize = 512;
 
@@ -73,7 +75,7 @@ impl Plan {
         (self.start, self.code, self.volatile, self.cut) = (start, code, fetched.volatile, false);
         (self.extent, self.addresses, self.rise) = (0, 0, (!mid_block).then_some(0));
 
-        let detail = if mode.layout.addresses || self.volatile { Detail::Full } else { Detail::WithoutAccesses };
+        let detail = if mode.layout.has_accesses() || self.volatile { Detail::Full } else { Detail::WithoutAccesses };
         let (mut from, mut step) = (start, Decoded::default());
         'path: loop {
             let mut instructions = describer.read(&code[(from - start) as usize..fetched.length], from, detail);
@@ -101,6 +103,17 @@ impl Plan {
         &self.code[..self.extent]
     }
 
+    /// Whether the trace may close a loop or a recursion. It is a guess, good enough to keep a buffer from its guard.
+    pub(crate) fn may_loop(&self) -> bool {
+        self.steps.iter().any(|step| match step.kind {
+            Kind::Conditional(target) | Kind::Jump(Some(target)) => target <= step.event.address,
+            Kind::Call(Some(target)) => step.event.address - target < LARGE_FUNCTION,
+            // A lone one is a linker stub.
+            Kind::Jump(None) => self.steps.len() > 2,
+            _ => false,
+        })
+    }
+
     pub(crate) fn bytes(&self, step: &Decoded) -> &[u8] {
         &self.code[(step.event.address - self.start) as usize..][..step.event.length.into()]
     }
@@ -119,7 +132,7 @@ impl Plan {
     fn add(&mut self, step: &Decoded, available: usize, mode: &Mode, host: &mut dyn Host) -> Then {
         self.extent = self.extent.max((step.next() - self.start) as usize);
         self.rise = self.rise.zip(step.stack_change).map(|(rise, change)| rise + i64::from(change));
-        if mode.layout.addresses {
+        if mode.layout.has_accesses() {
             self.addresses += step.operands.iter().flatten().count();
         }
         self.steps.push(*step);
@@ -172,7 +185,8 @@ impl Plan {
         }
         let round = self.steps.iter().rev().position(|step| step.event.address == self.start).unwrap_or(0) + 1;
         let fits = self.steps.len() + round <= MAX_UNROLLED && self.exits.len() + 2 < MAX_BRANCHES;
-        let fits = fits && self.addresses + self.addresses * round / self.steps.len() <= MAX_UNROLLED_ADDRESSES;
+        let addresses = self.addresses + self.addresses * round / self.steps.len();
+        let fits = fits && (!mode.layout.addresses || addresses <= MAX_UNROLLED_ADDRESSES);
         // The budget is tested at every backward jump, and only traces begin with such a test.
         target == self.start && step.raw.is_jcc_short_or_near() && fits && !mode.budget
     }
@@ -206,7 +220,7 @@ impl Plan {
 fn stands_alone(step: &Decoded, mode: &Mode) -> Option<Transfer> {
     match step.kind {
         Kind::Repeat(op) => Some(Transfer::Repeat(op)),
-        Kind::Vector(vector) if mode.layout.addresses => Some(Transfer::Vector(vector.op)),
+        Kind::Vector(vector) if mode.layout.has_accesses() => Some(Transfer::Vector(vector.op)),
         _ => None,
     }
 }
@@ -232,8 +246,8 @@ fn is_translatable(step: &Decoded, mode: &Mode, arena: Arena) -> bool {
         Kind::Query(query) => !mode.answers(query),
 
         Kind::Repeat(op) => !op.narrow && Segment::of(step.raw.segment_prefix()).is_none(),
-        Kind::Vector(vector) => !(mode.layout.addresses && awkward(&vector.base)),
+        Kind::Vector(vector) => !(mode.layout.has_accesses() && awkward(&vector.base)),
         Kind::SaveState => !step.operands.iter().flatten().any(awkward),
-        _ => !(mode.layout.addresses && step.operands.iter().flatten().any(awkward)),
+        _ => !(mode.layout.has_accesses() && step.operands.iter().flatten().any(awkward)),
     }
 }

@@ -4,8 +4,9 @@
 //! on another core, it answers there within a microsecond. Otherwise the thread traps, which takes some twenty.
 
 use crate::assembler::{Assembler, at, relative, sum};
-use crate::{Arena, CacheAddr, Reason, Reply, Slot, Table};
-use iced_x86::Register::{self, AX, EAX, ECX, R9, R10, R11, RAX, RCX, RSP};
+use crate::borrowed::Tool;
+use crate::{Arena, CacheAddr, Mode, Reason, Reply, Slot, Table};
+use iced_x86::Register::{self, AL, AX, EAX, ECX, R10, R11, RAX, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use std::ops::Range;
 
@@ -23,7 +24,9 @@ pub struct Routines {
     pub waiting: Range<CacheAddr>,
     /// The instruction in `waiting` that raises `SIGSEGV` to stop the thread.
     pub trap: CacheAddr,
-    system_calls: [SystemCallRoutine; 2],
+    system_calls: [SystemCallRoutine; 4],
+    /// Like `leave`, after the sieve has run. It overwrites `r10`.
+    sift_and_leave: CacheAddr,
     pub(crate) misses: [CacheAddr; 2],
 }
 
@@ -50,8 +53,12 @@ impl Routines {
         let waiting = posted..code.here();
 
         let misses = [Table::Jumps, Table::Returns].map(|table| miss(&mut code, table, leave));
-        let system_calls = [false, true].map(|budget| system_call(&mut code, budget, leave));
-        (Self { gadget, leave, waiting, trap, system_calls, misses }, code.take())
+        let system_calls =
+            [0, 1, 2, 3].map(|variant| system_call(&mut code, variant & 1 != 0, variant & 2 != 0, leave));
+        let sift_and_leave = code.here();
+        code.mov(R10, RCX);
+        sift(&mut code, leave);
+        (Self { gadget, leave, waiting, trap, system_calls, sift_and_leave, misses }, code.take())
     }
 
     /// The code of [`Self::gadget`], for a process that has no arena yet.
@@ -64,19 +71,34 @@ impl Routines {
         encode(Code::Int3)
     }
 
+    fn system_call_in(&self, mode: &Mode) -> SystemCallRoutine {
+        self.system_calls[usize::from(mode.budget) + 2 * usize::from(mode.layout.sieve.is_some())]
+    }
+
+    /// Where a thread leaves that is going to stop. It runs a sieve first, as it can faster than the tracer.
+    pub(crate) fn stop(&self, mode: &Mode) -> CacheAddr {
+        if mode.layout.sieve.is_some() { self.sift_and_leave } else { self.leave }
+    }
+
+    /// Appends a jump to the sieve, which goes on at `then`, or leaves for `reason`. `r10` holds the program's `rcx`.
+    pub(crate) fn sift(&self, code: &mut Assembler, reason: Reason, then: CacheAddr) {
+        code.store_u32(code.slot(Slot::Reason), reason.encode());
+        sift(code, then);
+    }
+
     /// Takes the address after the program's `syscall` in `r10`.
-    pub(crate) fn system_call(&self, budget: bool) -> CacheAddr {
-        self.system_calls[usize::from(budget)].entry
+    pub(crate) fn system_call(&self, mode: &Mode) -> CacheAddr {
+        self.system_call_in(mode).entry
     }
 
     /// Makes the system call that left with [`Reason::SystemCall`] after all, and goes on without the tracer.
-    pub fn pass(&self, budget: bool) -> CacheAddr {
-        self.system_calls[usize::from(budget)].pass
+    pub fn pass(&self, mode: &Mode) -> CacheAddr {
+        self.system_call_in(mode).pass
     }
 
     /// The `syscall` that runs without the tracer. Around it, all registers but `rcx` and `r11` are the program's.
-    pub fn passing_instruction(&self, budget: bool) -> CacheAddr {
-        self.system_calls[usize::from(budget)].instruction
+    pub fn passing_instruction(&self, mode: &Mode) -> CacheAddr {
+        self.system_call_in(mode).instruction
     }
 }
 
@@ -85,13 +107,32 @@ pub(crate) fn leave_for(code: &mut Assembler, reason: Reason, leave: CacheAddr) 
     code.jump(leave);
 }
 
+fn sift(code: &mut Assembler, then: CacheAddr) {
+    code.constant(RCX, then.0);
+    code.jump(code.arena.address(Arena::SIEVE));
+}
+
+/// Spills `rax`, and puts the arithmetic flags in it.
+pub(crate) fn save_flags(code: &mut Assembler) {
+    code.save(Slot::Spill(RAX), RAX);
+    code.bare(Code::Lahf);
+    code.emit(Instruction::with1(Code::Seto_rm8, AL));
+}
+
+/// Undoes [`save_flags`].
+pub(crate) fn restore_flags(code: &mut Assembler) {
+    code.emit(Instruction::with2(Code::Add_AL_imm8, AL, 0x7f));
+    code.bare(Code::Sahf);
+    code.restore(RAX, Slot::Spill(RAX));
+}
+
 fn encode(instruction: Code) -> Vec<u8> {
     let mut code = Assembler::new(Arena::at(events::GuestAddr(0)), 0);
     code.bare(instruction);
     code.take()
 }
 
-fn general_registers() -> impl Iterator<Item = Register> {
+pub(crate) fn general_registers() -> impl Iterator<Item = Register> {
     (0..16u32).map(|number| RAX + number)
 }
 
@@ -146,37 +187,42 @@ fn miss(code: &mut Assembler, table: Table, leave: CacheAddr) -> CacheAddr {
 }
 
 /// `syscall` overwrites `rcx` and `r11`, so both are free here.
-fn system_call(code: &mut Assembler, budget: bool, leave: CacheAddr) -> SystemCallRoutine {
-    let entry = code.here();
+fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr) -> SystemCallRoutine {
+    let (entry, tools) = (code.here(), Tool::homes(budget, sieve));
     code.save(Slot::AfterSystemCall, R10);
     code.save(Slot::Published, R11);
     code.restore(RCX, Slot::SystemCalls);
     code.add(RCX, 1);
     code.save(Slot::SystemCalls, RCX);
+    code.store_u32(code.slot(Slot::Reason), Reason::SystemCall.encode());
+    if sieve {
+        let to_sieve = code.forward(Code::Jmp_rel8_64);
+        let sifted = code.here();
+        let past = code.forward(Code::Jmp_rel8_64);
+        code.bind(to_sieve);
+        sift(code, sifted);
+        code.bind(past);
+    }
     code.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
     code.lea(R10, relative(code.arena.address(Arena::PASSES.start).0));
     code.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, sum(R10, RCX, 0)));
     let needs_tracer = code.forward(Code::Jrcxz_rel8_64);
 
     let pass = code.here();
-    code.save(Slot::Cursor, R11);
     code.restore(R10, Slot::Program(R10));
-    if budget {
-        code.save(Slot::Budget, R9);
-        code.restore(R9, Slot::Program(R9));
+    for (tool, register) in tools.clone() {
+        code.save(tool.slot(), register);
+        code.restore(register, Slot::Program(register));
     }
     let instruction = code.here();
     code.bare(Code::Syscall);
     code.save(Slot::Program(R11), R11);
-    code.restore(R11, Slot::Cursor);
-    if budget {
-        code.restore(R9, Slot::Budget);
-    }
+    tools.for_each(|(tool, register)| code.restore(register, tool.slot()));
     code.restore(R10, Slot::AfterSystemCall);
     code.save(Slot::Spill(RCX), R10);
     code.dispatch();
 
     code.bind(needs_tracer);
-    leave_for(code, Reason::SystemCall, leave);
+    code.jump(leave);
     SystemCallRoutine { entry, pass, instruction }
 }

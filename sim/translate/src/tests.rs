@@ -6,7 +6,7 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 use std::collections::BTreeMap;
 
 const START: GuestAddr = GuestAddr(0x40_0000);
-const GRAPH: Layout = Layout { addresses: false, stack: true, arguments: false };
+const GRAPH: Layout = Layout { addresses: false, stack: true, arguments: false, sieve: None };
 
 #[derive(Default)]
 struct Program {
@@ -135,9 +135,12 @@ fn any_bytes_can_be_translated_in_any_mode() {
             .map(|_| if random.bool() { random.u8(..) } else { prefixes[random.usize(..prefixes.len())] })
             .collect();
         let mut program = Program { code, volatile: random.bool(), ..Program::default() };
-        let layout = Layout { addresses: random.bool(), stack: random.bool(), arguments: random.bool() };
+        let sieve = events::Sieve::new([64, random.u64(2..=16), 64], 64, 0).filter(|_| random.bool());
+        let addresses = sieve.is_none() && random.bool();
+        let layout = Layout { addresses, stack: random.bool(), arguments: random.bool(), sieve };
         let mode = Mode { layout, budget: random.bool(), fixed_cpu: random.bool(), ..Mode::default() };
         let mut cache = CodeCache::new(arena, Routines::assemble(arena).0, mode);
+        cache.flush(mode, &mut program);
         for offset in 0..2000 {
             cache.enter(Destination { address: START + offset, arrival: Arrival::Branch }, &mut program);
             program.arena.clear();

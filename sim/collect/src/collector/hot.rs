@@ -83,22 +83,30 @@ pub enum Pause {
 impl Collector {
     /// Consumes records from unit `at`, but never the last that begins in `units`.
     pub(super) fn run_hot(&mut self, units: &[u32], at: usize) -> Pause {
-        match (self.mode, self.graph.is_collecting()) {
-            (Mode::Instructions, true) => self.run::<1, true>(units, at),
-            (Mode::Instructions, false) => self.run::<1, false>(units, at),
-            (Mode::Caches, true) => self.run::<CACHE_COLUMNS, true>(units, at),
-            (Mode::Caches, false) => self.run::<CACHE_COLUMNS, false>(units, at),
-            (Mode::Branches, true) => self.run::<BRANCH_COLUMNS, true>(units, at),
-            (Mode::Branches, false) => self.run::<BRANCH_COLUMNS, false>(units, at),
-            (Mode::General, true) => self.run::<0, true>(units, at),
-            (Mode::General, false) => self.run::<0, false>(units, at),
+        if self.graph.is_collecting() { self.run_mode::<true>(units, at) } else { self.run_mode::<false>(units, at) }
+    }
+
+    fn run_mode<const COLLECTING: bool>(&mut self, units: &[u32], at: usize) -> Pause {
+        match (self.mode, self.sifted.is_some()) {
+            (Mode::Instructions, _) => self.run::<1, COLLECTING, false>(units, at),
+            (Mode::Branches, _) => self.run::<BRANCH_COLUMNS, COLLECTING, false>(units, at),
+            (Mode::Caches, true) => self.run::<CACHE_COLUMNS, COLLECTING, true>(units, at),
+            (Mode::Caches, false) => self.run::<CACHE_COLUMNS, COLLECTING, false>(units, at),
+            (Mode::General, true) => self.run::<0, COLLECTING, true>(units, at),
+            (Mode::General, false) => self.run::<0, COLLECTING, false>(units, at),
         }
     }
 
     #[inline(never)]
-    fn run<const EVENTS: usize, const COLLECTING: bool>(&mut self, units: &[u32], at: usize) -> Pause {
-        let (layout, is_short) = (self.traces.layout(), EVENTS == 1 || EVENTS == BRANCH_COLUMNS);
-        let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
+    fn run<const EVENTS: usize, const COLLECTING: bool, const SIFTED: bool>(
+        &mut self,
+        units: &[u32],
+        at: usize,
+    ) -> Pause {
+        let has_addresses = EVENTS == CACHE_COLUMNS && !SIFTED;
+        let (layout, is_short) = (self.traces.layout(), EVENTS != 0 && !has_addresses);
+        let has_charges = EVENTS != 1 && !(EVENTS == CACHE_COLUMNS && SIFTED);
+        let header = if has_addresses { 2 } else { layout.header_units() };
         let sp_from_end = if EVENTS == 0 && layout.arguments { 10 } else { 2 };
         let mut leading: Leading = std::array::from_fn(|column| self.graph.totals_mut()[column]);
         let (before, mut instructions) = (leading[INSTRUCTIONS], leading[INSTRUCTIONS]);
@@ -107,6 +115,7 @@ impl Collector {
         let fixed_costs = self.fixed_costs.as_deref().unwrap_or_default();
         let books = (&mut self.charges, &mut self.counters, &mut self.data);
         let mut account = Account::new(books, &self.catalog.space, &self.graph);
+        let (mut sifted, traces) = (self.sifted.as_mut(), &*self.traces);
         let is_counted = self.graph.in_lane::<EVENTS, _>(
             #[inline(always)]
             |lane| {
@@ -130,13 +139,20 @@ impl Collector {
                         leading[INSTRUCTIONS] = instructions;
                         count::<EVENTS>(slot, fixed, &mut leading, lane.totals, &self.shared.columns);
                     }
+                    if SIFTED
+                        && let Some(sifted) = &mut sifted
+                        && let Some(need) = sifted.pass(exit_of(tag))
+                    {
+                        cold_path();
+                        account.serve((sifted, traces), (payer, exit_of(tag)), need, lane.totals);
+                    }
                     if kind_of(tag) == Kind::Plain {
                         rest = &rest[if is_short { 1 } else { length }..];
                         continue;
                     }
                     // Charges can wait until the payer is about to change.
                     let end = units.len() - rest.len() + length;
-                    if EVENTS != 1 && next_charge < end {
+                    if has_charges && next_charge < end {
                         next_charge = account.settle(end, payer, lane.totals);
                     }
                     let Some(&sp) = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {

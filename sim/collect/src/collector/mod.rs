@@ -18,7 +18,7 @@ use crate::columns::ColumnSet;
 use crate::counters::Counters;
 use crate::data::DataMisses;
 use crate::ledger::{Books, Jumps, Ledger};
-use crate::memory::Memory;
+use crate::memory::{Memory, Sifted};
 use crate::routes::Routes;
 use crate::run::Shared;
 use crate::tallies::Tallies;
@@ -57,7 +57,11 @@ pub struct Collector {
     ledger: Ledger,
     jumps: Option<Jumps>,
     charges: Charges,
+    /// If caches are simulated, there is one of these two.
     memory: Option<Memory>,
+    sifted: Option<Sifted>,
+    /// How often they have been emptied.
+    cache_generation: u32,
     branches: Option<Branches>,
     data: Option<DataMisses>,
     deadlines: Deadlines,
@@ -73,8 +77,10 @@ impl Collector {
     pub fn new(shared: Rc<Shared>, pid: Pid, command: &[OsString]) -> Self {
         let options = &shared.options;
         let (catalog, graph) = (Catalog::new(shared.clone(), pid), Graph::new(settings(&shared)));
-        let (memory, instrumenting) = (Memory::new(options), options.instr_atstart);
-        Self { instrumenting, memory, ..Self::around(pid, command_line(command), catalog, graph, shared) }
+        let instrumenting = options.instr_atstart;
+        let mut collector = Self { instrumenting, ..Self::around(pid, command_line(command), catalog, graph, shared) };
+        collector.empty_caches();
+        collector
     }
 
     /// A collector with no caches, instrumentation or costs.
@@ -98,6 +104,8 @@ impl Collector {
             jumps: options.collect_jumps.then(Jumps::default),
             charges: Charges::default(),
             memory: None,
+            sifted: None,
+            cache_generation: 0,
             branches: options.branch_sim.then(Branches::default),
             data: options.caches.is_some_and(|caches| caches.data).then(DataMisses::default),
             deadlines: Deadlines::new(options),
@@ -117,6 +125,8 @@ impl Collector {
             instrumenting: self.instrumenting,
             traces: Traces::new(self.traces.layout()).into(),
             memory: self.memory.as_ref().map(Memory::fork),
+            sifted: self.sifted.as_ref().map(Sifted::without_plans),
+            cache_generation: self.cache_generation,
             branches: self.branches.as_ref().map(Branches::without_plans),
             data: self.data.as_ref().map(DataMisses::fork),
             ..Self::around(child, self.command.clone(), catalog, graph, self.shared.clone())
@@ -130,7 +140,9 @@ impl Collector {
     pub fn wanted_layout(&self) -> Layout {
         let stack = self.instrumenting && self.options().attribution == Attribution::Calls;
         let caches = self.options().caches.filter(|_| self.instrumenting);
-        Layout { addresses: caches.is_some(), stack, arguments: stack && caches.is_some_and(|caches| caches.data) }
+        let sieve = caches.and(self.sifted.as_ref()).map(|sifted| sifted.sieve);
+        let arguments = stack && caches.is_some_and(|caches| caches.data);
+        Layout { addresses: caches.is_some() && sieve.is_none(), stack, arguments, sieve }
     }
 
     /// Whether records are simulated: instrumentation is on, and the engine has caught up with that.
@@ -154,7 +166,9 @@ impl Collector {
 
     fn empty_caches(&mut self) {
         self.flush_line_use();
-        self.memory = Memory::new(self.options());
+        self.cache_generation = self.cache_generation.wrapping_add(1);
+        self.sifted = Sifted::new(self.options(), &self.shared.columns, self.cache_generation);
+        self.memory = if self.sifted.is_none() { Memory::new(self.options()) } else { None };
     }
 
     fn flush_line_use(&mut self) {
@@ -183,6 +197,7 @@ impl Collector {
         (self.traces, self.tallies) = (Traces::new(layout).into(), Tallies::default());
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);
+        self.sifted = self.sifted.as_ref().map(Sifted::without_plans);
         self.branches = self.branches.as_ref().map(Branches::without_plans);
         self.other_threads.values_mut().chain([&mut self.thread]).for_each(ThreadState::forget_traces);
     }

@@ -6,7 +6,7 @@ use super::pipeline::LONG_STRETCH;
 use crate::Options;
 use crate::columns::{INSTRUCTIONS, READS, WRITES};
 use crate::ledger::Books;
-use crate::memory::strings;
+use crate::memory::{Sifted, strings};
 use crate::tallies::Key;
 use crate::traces::{Flow, Kind, Record, Variable, kind_of};
 use cachemodel::UseLevel;
@@ -51,6 +51,12 @@ impl Collector {
         result
     }
 
+    pub fn missed(&mut self, misses: &[[u32; 3]]) {
+        if self.is_active() {
+            self.sifted.iter_mut().for_each(|sifted| sifted.add_misses(misses));
+        }
+    }
+
     /// Keeps the clock going while instrumentation is off.
     fn count_only(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
         let mut at = 0;
@@ -84,6 +90,7 @@ impl Collector {
             let (end, undecided) = self.simulate(units, at, stop)?;
             at = self.attribute(units, at, end.clamp(at + 1, stop))?;
             self.thread.undecided_branch = undecided;
+            self.sifted.as_mut().map_or(Ok(()), Sifted::check)?;
         }
         Ok(at)
     }
@@ -190,6 +197,7 @@ impl Collector {
             }
         }
         self.settle(record.end);
+        self.serve_sifted(exit);
         Ok(())
     }
 

@@ -17,10 +17,15 @@ struct Instruction {
 impl Collector {
     pub(super) fn count_variable(&mut self, record: Record) -> Result<(), Failure> {
         self.settle(record.end);
+        self.serve_sifted(record.exit());
         let path = self.traces.path(record.exit());
         let it = Instruction { place: path.place(0), address: path.address(0), length: path.steps[0].length };
         match self.traces.variable(record.exit()) {
-            Variable::Repeat(op) => self.count_repeat(it, op, strings::rounds(op, &record)?),
+            Variable::Repeat(op) => {
+                let rounds = strings::rounds(op, &record)?;
+                self.serve_sifted_string(record.exit(), op, &rounds);
+                self.count_repeat(it, op, rounds)
+            }
             Variable::Vector(op) => {
                 self.meet_deadlines()?;
                 self.execute(it, u64::from(!op.interrupted));
@@ -44,14 +49,8 @@ impl Collector {
                 self.count_rounds(it, op, &rest);
                 break;
             }
-            self.count_rounds(it, op, &Rounds { count: room, ran_out: false, stopped: false, ..rest });
-            let moved = rest.stride.wrapping_mul(room);
-            rest = Rounds {
-                count: rest.count - room,
-                source: rest.source + moved,
-                destination: rest.destination + moved,
-                ..rest
-            };
+            self.count_rounds(it, op, &rest.first(room));
+            rest = rest.after(room);
         }
         Ok(())
     }

@@ -1,17 +1,19 @@
 //! Runs the caches and TLBs over records.
 //!
 //! [`Memory::access`] takes one access through every model, and defines the result. Plain caches have a faster way
-//! for whole batches, in [`flat`].
+//! for whole batches, in [`flat`], and one faster still with the engine's help, in [`sifted`].
 
 mod batch;
 mod flat;
 mod lists;
 mod plans;
 mod scout;
+mod sifted;
 pub mod strings;
 
 pub use flat::Findings;
 pub use scout::{Scout, Server};
+pub use sifted::{Need, Sifted};
 
 use crate::charges::{Charge, Charges};
 use crate::columns::{ColumnSet, Columns, Side};

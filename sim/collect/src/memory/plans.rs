@@ -1,7 +1,7 @@
 //! The fetches and data accesses on the path to each exit, listed when it is first taken.
 
 use crate::columns::Side;
-use crate::traces::{Traces, exit_of, words_of};
+use crate::traces::{Path, Traces, exit_of, words_of};
 use cachemodel::{Address, Caches, Span};
 
 /// How many words of a record, and how many of its fetches, a [`Plan`] holds itself.
@@ -99,7 +99,7 @@ impl Plans {
     #[cold]
     pub fn make(&mut self, traces: &Traces, tag: u32, caches: &Caches) {
         let (first_access, first_fetch) = (self.accesses.len(), self.fetches.len());
-        self.list(traces, tag, caches);
+        list_path(&traces.path(exit_of(tag)), caches, &mut self.fetches, &mut self.accesses);
         let (accesses, fetches) = (&self.accesses[first_access..], &self.fetches[first_fetch..]);
         let size = |word: usize| accesses.get(word.wrapping_sub(1)).map_or(0, |access| access.size);
         self.by_exit.resize(traces.exit_count(), u32::MAX);
@@ -115,20 +115,20 @@ impl Plans {
             fetched: std::array::from_fn(|index| fetches.get(index).map_or(Address(0), |fetch| fetch.address)),
         });
     }
+}
 
-    fn list(&mut self, traces: &Traces, tag: u32, caches: &Caches) {
-        let (path, line_bits) = (traces.path(exit_of(tag)), caches.i1.line_size().ilog2());
-        let (first_access, widest, mut newest_line) = (self.accesses.len(), caches.widest_access(), None);
-        for (instruction, step) in (0..).zip(path.steps) {
-            let (length, accesses_before) = (step.length, (self.accesses.len() - first_access) as u8);
-            for bytes_before in [0, length - 1] {
-                let address = Address((path.address(instruction.into()) + bytes_before.into()).0);
-                if newest_line.replace(address.0 >> line_bits) != Some(address.0 >> line_bits) {
-                    self.fetches.push(Fetch { address, bytes_before, length, accesses_before, instruction });
-                }
+/// Appends the lines that a path enters, and its data accesses.
+pub fn list_path(path: &Path, caches: &Caches, fetches: &mut Vec<Fetch>, accesses: &mut Vec<Access>) {
+    let (line_bits, widest) = (caches.i1.line_size().ilog2(), caches.widest_access());
+    let (first_access, mut newest_line) = (accesses.len(), None);
+    for (instruction, step) in (0..).zip(path.steps) {
+        let (length, accesses_before) = (step.length, (accesses.len() - first_access) as u8);
+        for bytes_before in [0, length - 1] {
+            let address = Address((path.address(instruction.into()) + bytes_before.into()).0);
+            if newest_line.replace(address.0 >> line_bits) != Some(address.0 >> line_bits) {
+                fetches.push(Fetch { address, bytes_before, length, accesses_before, instruction });
             }
-            let accesses = step.accesses().map(|(side, size)| Access { instruction, size: size.min(widest), side });
-            self.accesses.extend(accesses);
         }
+        accesses.extend(step.accesses().map(|(side, size)| Access { instruction, size: size.min(widest), side }));
     }
 }

@@ -39,14 +39,18 @@ impl Emitter<'_> {
             Kind::Call(target) => return self.call(last, target),
             Kind::Return => self.ret(last),
             Kind::SystemCall => {
-                let routine = self.doors.routines.system_call(self.doors.mode.budget);
+                let routine = self.doors.routines.system_call(&self.doors.mode);
                 self.code().constant(R10, last.next().0);
                 self.code().jump(routine);
             }
             _ => {
                 let variant =
                     if self.plan.cut && self.doors.mode.layout.stack { Variant::MidBlock } else { Variant::Normal };
-                return Some(self.doors.entry(Key { address: last.next(), variant }));
+                let next = self.doors.entry(Key { address: last.next(), variant });
+                if let (Kind::Repeat(op), Some(_)) = (last.kind, self.doors.mode.layout.sieve) {
+                    self.sift_string(op, next);
+                }
+                return Some(next);
             }
         }
         None

@@ -2,6 +2,7 @@
 
 mod exits;
 mod special;
+mod touches;
 
 use crate::assembler::{Assembler, at};
 use crate::borrowed::{Borrowed, Tool};
@@ -43,12 +44,14 @@ pub(crate) struct Progress {
     words: usize,
     /// How far the cursor is past the start of the record.
     advance: i64,
+    /// How many words the cursor of the sieve's buffer is past the accesses of the retired instructions.
+    unlisted: usize,
 }
 
 impl Progress {
     pub(crate) fn start(mode: &crate::Mode) -> Self {
         let advance = -4 * mode.layout.header_units() as i64;
-        Self { borrowed: Borrowed::at_home(mode.budget), retired: 0, words: 0, advance }
+        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0 }
     }
 }
 
@@ -60,9 +63,12 @@ impl Emitter<'_> {
             self.verify(entry);
         }
         let Some(&last_tag) = self.tags.last() else {
-            leave_for(&mut self.doors.code, Reason::Interpret(entry.0), self.doors.routines.leave);
+            leave_for(&mut self.doors.code, Reason::Interpret(entry.0), self.doors.routines.stop(&self.doors.mode));
             return None;
         };
+        if self.doors.mode.layout.sieve.is_some() && plan.may_loop() {
+            self.sift_if_full(entry);
+        }
         let repeat = if let Kind::Repeat(op) = plan.steps[0].kind { Some(op) } else { None };
         self.recovery.begin_trace(start, plan.start, last_tag, repeat);
         let mut runs_into = None;
@@ -73,18 +79,22 @@ impl Emitter<'_> {
                 self.record_addresses(step);
                 if index + 1 < steps.len() || is_straight(step) {
                     self.straight(step);
-                    self.progress.words += self.addresses(step);
-                    self.progress.retired += 1;
+                    self.retire(step);
                 }
             }
             let last = &plan.steps[usize::from(exit.retired) - 1];
             runs_into = self.leave(last, exit);
             if self.progress.retired < exit.retired {
-                self.progress.words += self.addresses(last);
-                self.progress.retired = exit.retired;
+                self.retire(last);
             }
         }
         runs_into
+    }
+
+    fn retire(&mut self, step: &Decoded) {
+        self.progress.words += self.addresses(step);
+        self.progress.unlisted -= self.touches(step);
+        self.progress.retired += 1;
     }
 
     fn code(&mut self) -> &mut Assembler {
@@ -114,7 +124,9 @@ impl Emitter<'_> {
             tag: Tag(0),
             retired: self.progress.retired,
             words: self.progress.words,
-            cursor: self.progress.borrowed.cursor_place(),
+            cursor: self.progress.borrowed.place(Tool::Cursor),
+            list: self.progress.borrowed.place(Tool::List),
+            unlisted: self.progress.unlisted,
             advance: self.progress.advance as usize,
             spilled,
             repeat: None,
@@ -127,11 +139,16 @@ impl Emitter<'_> {
         let mode = self.doors.mode;
         let addresses: usize = steps.iter().map(|step| self.addresses(step)).sum();
         let advance = 8 * (self.progress.words + addresses + mode.layout.transfer_words(exit.transfer)) as i64;
+        self.progress.unlisted = steps.iter().map(|step| self.touches(step)).sum();
         let (code, progress) = (&mut self.doors.code, &mut self.progress);
         let cursor = progress.borrowed.tool(code, Tool::Cursor, NONE);
         code.store_u32(at(cursor, -progress.advance), tag.0);
         code.add(cursor, advance - progress.advance);
         progress.advance = advance;
+        if progress.unlisted > 0 {
+            let list = progress.borrowed.tool(code, Tool::List, NONE);
+            code.add(list, 8 * progress.unlisted as i64);
+        }
         if mode.budget {
             let calls_kernel = steps.last().is_some_and(|step| step.kind == Kind::SystemCall);
             let budget = progress.borrowed.tool(code, Tool::Budget, NONE);
@@ -140,7 +157,9 @@ impl Emitter<'_> {
     }
 
     fn record_addresses(&mut self, step: &Decoded) {
-        if self.doors.mode.layout.addresses {
+        if let Some(sieve) = self.doors.mode.layout.sieve {
+            self.list_accesses(step, sieve);
+        } else if self.doors.mode.layout.addresses {
             for (index, operand) in step.operands.iter().flatten().enumerate() {
                 let address = operands::address(&mut self.doors.code, &mut self.progress.borrowed, operand);
                 self.record(self.progress.words + index, address);
@@ -167,8 +186,11 @@ impl Emitter<'_> {
             }
             Kind::Repeat(op) => self.repeat(step, op),
             Kind::SaveState if self.doors.mode.fixed_cpu => self.save_fixed_state(step),
-            Kind::Vector(vector) if self.doors.mode.layout.addresses => {
+            Kind::Vector(vector) if self.doors.mode.layout.has_accesses() => {
                 self.record_lanes(&vector);
+                if let Some(sieve) = self.doors.mode.layout.sieve {
+                    self.list_lanes(vector.op, sieve);
+                }
                 self.copy(step);
             }
             Kind::Pause if self.doors.mode.budget => self.pause(step),

@@ -1,10 +1,10 @@
 //! Instructions that need more than a copy, and the check of code that can change.
 
 use super::{Emitter, NONE};
-use crate::assembler::{Assembler, at, sum};
+use crate::assembler::{at, sum};
 use crate::borrowed::Tool;
 use crate::doors::EntryId;
-use crate::routines::leave_for;
+use crate::routines::{leave_for, restore_flags, save_flags};
 use crate::{Reason, Slot, operands};
 use events::{Lanes, Rounds, StringOp};
 use iced_x86::Register::{AH, AL, EAX, EDX, R10, RAX, RCX, RDI, RDX, RSI};
@@ -97,19 +97,12 @@ impl Emitter<'_> {
 
     /// Leaves for the tracer unless the program's code is still what was translated.
     pub(super) fn verify(&mut self, entry: EntryId) {
-        let restore = |code: &mut Assembler| {
-            code.emit(Instruction::with2(Code::Add_AL_imm8, AL, 0x7f));
-            code.bare(Code::Sahf);
-            code.restore(RAX, Slot::Spill(RAX));
-        };
         let stale = self.doors.side.here();
-        restore(&mut self.doors.side);
+        restore_flags(&mut self.doors.side);
         leave_for(&mut self.doors.side, Reason::Stale(entry.0), self.doors.routines.leave);
 
         let (code, bytes) = (&mut self.doors.code, self.plan.code());
-        code.save(Slot::Spill(RAX), RAX);
-        code.bare(Code::Lahf);
-        code.emit(Instruction::with1(Code::Seto_rm8, AL));
+        save_flags(code);
         code.constant(R10, self.plan.start.0);
         let width = if bytes.len() >= 4 { 4 } else { 1 };
         for offset in (0..bytes.len()).step_by(width).map(|offset| offset.min(bytes.len() - width)) {
@@ -120,6 +113,6 @@ impl Emitter<'_> {
             });
             code.branch(Code::Jne_rel32_64, stale);
         }
-        restore(code);
+        restore_flags(code);
     }
 }

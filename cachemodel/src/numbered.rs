@@ -1,0 +1,110 @@
+//! A cache for lines that are known before they are used, as those of code are.
+//!
+//! Each line gets a number, and a table holds the time of its last use. So a hit needs no search at all.
+
+use crate::geometry::Shape;
+use crate::{Address, Geometry, Span};
+use rustc_hash::FxHashMap;
+use std::hint::select_unpredictable;
+
+/// Neighbouring lines are numbered together, at least so many at a time.
+const SMALLEST_GROUP: usize = 64;
+/// The time of a line that is not resident.
+const ABSENT: u64 = 0;
+
+/// A line of one [`NumberedCache`], or of its clones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LineNumber(u32);
+
+impl LineNumber {
+    /// A line that is never resident.
+    pub const NONE: Self = Self(0);
+}
+
+/// A set-associative cache with true LRU replacement, whose results are those of a [`crate::Cache`].
+#[derive(Clone, Debug)]
+pub struct NumberedCache {
+    shape: Shape,
+    /// The first number of each group. A group is a whole number of times the sets, so a number tells its set.
+    groups: FxHashMap<u64, u32>,
+    /// By number.
+    used: Vec<u64>,
+    /// Set by set.
+    ways: Box<[LineNumber]>,
+    clock: u64,
+}
+
+impl NumberedCache {
+    /// An empty cache.
+    pub fn new(geometry: Geometry) -> Self {
+        let (shape, groups) = (geometry.0, FxHashMap::default());
+        let ways = vec![LineNumber::NONE; shape.lines()].into();
+        Self { shape, groups, used: vec![ABSENT; group_size(shape)], ways, clock: ABSENT }
+    }
+
+    /// The number of the line that holds `address`.
+    pub fn number(&mut self, address: Address) -> LineNumber {
+        let (line, size) = (self.shape.ends(Span::new(address, 1)).0.0, group_size(self.shape));
+        let first = *self.groups.entry(line / size as u64).or_insert_with(|| {
+            self.used.resize(self.used.len() + size, ABSENT);
+            (self.used.len() - size) as u32
+        });
+        LineNumber(first + (line % size as u64) as u32)
+    }
+
+    /// Whether two lines compete for one set.
+    pub fn are_rivals(&self, first: LineNumber, second: LineNumber) -> bool {
+        first != second && self.set_start(first) == self.set_start(second)
+    }
+
+    /// Accesses lines that are no rivals, if all are resident, and returns whether they were. If not, any of them may
+    /// have been accessed, which changes nothing once the caller has accessed each.
+    #[inline(always)]
+    pub fn hit_all<const N: usize>(&mut self, lines: [LineNumber; N]) -> bool {
+        self.clock += 1;
+        let (now, used) = (self.clock, &mut self.used[..]);
+        for line in lines {
+            match used.get_mut(line.0 as usize) {
+                None | Some(&mut ABSENT) => return false,
+                Some(time) => *time = now,
+            }
+        }
+        true
+    }
+
+    /// Accesses a line other than [`LineNumber::NONE`], and returns whether it was resident.
+    #[inline(always)]
+    pub fn access(&mut self, line: LineNumber) -> bool {
+        self.clock += 1;
+        let hit = std::mem::replace(&mut self.used[line.0 as usize], self.clock) != ABSENT;
+        if !hit {
+            let start = self.set_start(line);
+            let set = &mut self.ways[start..start + self.shape.ways()];
+            let way = match set.as_array::<8>() {
+                Some(eight) => oldest(eight, &self.used),
+                None => oldest(set, &self.used),
+            };
+            self.used[std::mem::replace(&mut set[way], line).0 as usize] = ABSENT;
+        }
+        hit
+    }
+
+    #[inline(always)]
+    fn set_start(&self, line: LineNumber) -> usize {
+        self.shape.set_start(crate::Line(line.0.into()))
+    }
+}
+
+fn group_size(shape: Shape) -> usize {
+    SMALLEST_GROUP.max(shape.lines() / shape.ways())
+}
+
+#[inline(always)]
+fn oldest(set: &[LineNumber], used: &[u64]) -> usize {
+    let mut oldest = (0, u64::MAX);
+    for (way, line) in set.iter().enumerate() {
+        let time = used[line.0 as usize];
+        oldest = select_unpredictable(time < oldest.1, (way, time), oldest);
+    }
+    oldest.0
+}
