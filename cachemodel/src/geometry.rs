@@ -96,10 +96,16 @@ impl Shape {
         Line(line.0.wrapping_add_signed(distance) & (u64::MAX >> self.line_bits))
     }
 
+    /// The number of the set of `line`.
+    #[inline]
+    pub fn set(self, line: Line) -> usize {
+        (line.0 as u32 & self.set_mask) as usize
+    }
+
     /// Where the set of `line` begins in a table of all ways.
     #[inline]
     pub fn set_start(self, line: Line) -> usize {
-        (line.0 as u32 & self.set_mask) as usize * self.ways()
+        self.set(line) * self.ways()
     }
 }
 

@@ -85,6 +85,16 @@ impl OuterLevels {
         }
     }
 
+    /// Serves the access of each item in turn, and gives `served` its level.
+    #[inline]
+    pub fn access_all<T>(&mut self, items: &mut [T], span: impl Fn(&T) -> Span, served: impl Fn(&mut T, Level)) {
+        if self.ml.is_none() && self.prefetcher.is_none() {
+            self.ll.access_all(items, span, |item, hit| served(item, if hit { Level::Last } else { Level::Memory }));
+        } else {
+            items.iter_mut().for_each(|item| served(item, self.access(span(item))));
+        }
+    }
+
     /// Empties the caches and the prefetcher.
     pub fn clear(&mut self) {
         self.ml.iter_mut().for_each(Cache::clear);

@@ -57,19 +57,10 @@ impl NumberedCache {
         first != second && self.set_start(first) == self.set_start(second)
     }
 
-    /// Accesses lines that are no rivals, if all are resident, and returns whether they were. If not, any of them may
-    /// have been accessed, which changes nothing once the caller has accessed each.
+    /// Lends what a run of hits needs.
     #[inline(always)]
-    pub fn hit_all<const N: usize>(&mut self, lines: [LineNumber; N]) -> bool {
-        self.clock += 1;
-        let (now, used) = (self.clock, &mut self.used[..]);
-        for line in lines {
-            match used.get_mut(line.0 as usize) {
-                None | Some(&mut ABSENT) => return false,
-                Some(time) => *time = now,
-            }
-        }
-        true
+    pub fn residents(&mut self) -> Residents<'_> {
+        Residents { used: &mut self.used, now: self.clock, clock: &mut self.clock }
     }
 
     /// Accesses a line other than [`LineNumber::NONE`], and returns whether it was resident.
@@ -92,6 +83,37 @@ impl NumberedCache {
     #[inline(always)]
     fn set_start(&self, line: LineNumber) -> usize {
         self.shape.set_start(crate::Line(line.0.into()))
+    }
+}
+
+/// The resident lines of a [`NumberedCache`], borrowed so that the host keeps their whereabouts in registers.
+#[derive(Debug)]
+pub struct Residents<'a> {
+    used: &'a mut [u64],
+    now: u64,
+    clock: &'a mut u64,
+}
+
+impl Residents<'_> {
+    /// Accesses lines that are no rivals, if all are resident, and returns whether they were. If not, any of them may
+    /// have been accessed, which changes nothing once the caller has accessed each.
+    #[inline(always)]
+    pub fn hit_all<const N: usize>(&mut self, lines: [LineNumber; N]) -> bool {
+        self.now += 1;
+        for line in lines {
+            match self.used.get_mut(line.0 as usize) {
+                None | Some(&mut ABSENT) => return false,
+                Some(time) => *time = self.now,
+            }
+        }
+        true
+    }
+}
+
+impl Drop for Residents<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        *self.clock = self.now;
     }
 }
 

@@ -51,7 +51,7 @@ fn sized<const WAYS: usize>(set: &mut [u64]) -> &mut [u64; WAYS] {
 
 fearless_simd::kernel!(
     #[inline]
-    fn promote_vector<const WAYS: usize>(avx2: Avx2, set: &mut [u64; WAYS], tag: u64) -> bool {
+    pub(crate) fn promote_vector<const WAYS: usize>(avx2: Avx2, set: &mut [u64; WAYS], tag: u64) -> bool {
         let (quads, _) = set.as_chunks_mut::<4>();
         let load = |quad: &[u64; 4]| __m256i::from(u64x4::simd_from(avx2, *quad));
         let wanted = _mm256_set1_epi64x(tag as i64);

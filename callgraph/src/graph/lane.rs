@@ -147,10 +147,9 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
             let others = self.events - 1;
             add_times(&mut self.costs[arc.index() * others..][..others], &self.totals[1..], times);
         } else if EVENTS > 1 {
-            let row = &mut self.costs[arc.index() * (EVENTS - 1)..(arc.index() + 1) * (EVENTS - 1)];
-            let (held, rest) = row.split_at_mut(leading.len() - 1);
-            add_times(held, &leading[1..], times);
-            add_times(rest, &self.totals[leading.len()..], times);
+            // A copy, which the compiler knows to be apart from the row and so adds by vectors.
+            let totals: [u64; EVENTS] = std::array::from_fn(|event| *leading.get(event).unwrap_or(&self.totals[event]));
+            add_times(&mut self.costs[arc.index() * (EVENTS - 1)..][..EVENTS - 1], &totals[1..], times);
         }
     }
 

@@ -9,6 +9,8 @@ pub const INSTRUCTIONS: usize = 0;
 /// The columns of `Dr` and `Dw`, if caches are simulated.
 pub const READS: usize = 1;
 pub const WRITES: usize = 2;
+/// The column of `I1mr`, which those of the other [`Side`]s follow.
+pub const FIRST_MISSES: usize = 3;
 /// The number of columns when only plain caches are simulated.
 pub const CACHE_COLUMNS: usize = 9;
 /// The number of columns when only branches are simulated, and the columns of `Bc`, `Bcm` and `Bi` then.

@@ -26,8 +26,10 @@ mod printf;
 mod process;
 mod routes;
 mod run;
+mod sifted;
 mod tallies;
 mod traces;
+mod wide;
 
 pub use collector::READ_EVENT_REQUEST;
 pub use options::{Attribution, CacheOptions, Options, TimeUnit};

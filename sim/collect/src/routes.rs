@@ -18,7 +18,8 @@ pub struct Passage {
 impl Passage {
     #[inline(always)]
     fn index(self, entries: usize) -> usize {
-        (613 * (exit_of(self.tag) + 389 * self.payer.way()) + exit_of(self.next)) & entries.wrapping_sub(1)
+        let origin = (self.tag.wrapping_add((self.payer.way() as u32) << 16)).wrapping_mul(613);
+        exit_of(origin.wrapping_add(self.next)) & entries.wrapping_sub(1)
     }
 }
 
@@ -30,11 +31,23 @@ pub struct Routes {
     misses: usize,
 }
 
-impl Routes {
+/// The entries of [`Routes`], borrowed so that the host keeps their whereabouts in registers.
+#[derive(Clone, Copy, Debug)]
+pub struct Table<'a>(&'a [(Passage, ArcId)]);
+
+impl Table<'_> {
     /// The arc that a passage opens, or [`ArcId::NONE`] for a jump within its home.
     #[inline(always)]
-    pub fn find(&self, passage: Passage) -> Option<ArcId> {
-        self.entries.get(passage.index(self.entries.len())).filter(|(known, _)| *known == passage).map(|&(_, arc)| arc)
+    pub fn find(self, passage: Passage) -> Option<ArcId> {
+        let &(known, arc) = self.0.get(passage.index(self.0.len()))?;
+        (known == passage).then_some(arc)
+    }
+}
+
+impl Routes {
+    #[inline(always)]
+    pub fn table(&self) -> Table<'_> {
+        Table(&self.entries)
     }
 
     pub fn add(&mut self, passage: Passage, arc: ArcId) {

@@ -2,113 +2,97 @@
 
 use super::Collector;
 use crate::charges::{Charge, Charges};
-use crate::columns::ColumnSet;
+use crate::columns::{ColumnSet, Columns};
 use crate::counters::{Counters, Key};
 use crate::data::DataMisses;
-use crate::memory::{Need, Sifted};
-use crate::traces::Traces;
-use callgraph::{Graph, MAX_EVENTS, Partition, Payer, Place};
-use events::{GuestAddr, Rounds, StringOp};
+use crate::sifted::Sifted;
+use callgraph::{MAX_EVENTS, Partition, Payer, Place};
+use events::GuestAddr;
 use loader::AddressSpace;
 
 /// The charges of a batch and where they go, for as long as the thread and its collection stay as they are.
 pub struct Account<'a> {
-    charges: &'a mut Charges,
-    payee: Payee<'a>,
+    pub charges: &'a mut Charges,
+    pub sifted: Option<&'a mut Sifted>,
+    pub units: &'a [u32],
+    pub columns: &'a Columns,
+    pub till: Till<'a>,
 }
 
-struct Payee<'a> {
-    counters: &'a mut Counters,
-    data: Option<&'a mut DataMisses>,
-    space: &'a AddressSpace,
-    partition: Partition,
-    collecting: bool,
+pub struct Till<'a> {
+    pub counters: &'a mut Counters,
+    pub data: Option<&'a mut DataMisses>,
+    pub space: &'a AddressSpace,
+    pub partition: Partition,
+    pub collecting: bool,
 }
 
-impl Payee<'_> {
-    /// What takes the events of the instructions on the path to `exit`.
+/// The [`Account`] of a collector's batch. Unlike a method, it borrows only the fields that it needs.
+macro_rules! account {
+    ($collector:ident, $units:expr) => {
+        $crate::collector::account::Account {
+            charges: &mut $collector.charges,
+            sifted: $collector.sifted.as_mut(),
+            units: $units,
+            columns: &$collector.shared.columns,
+            till: $crate::collector::account::Till {
+                counters: &mut $collector.counters,
+                data: $collector.data.as_mut(),
+                space: &$collector.catalog.space,
+                partition: $collector.graph.partition(),
+                collecting: $collector.graph.is_collecting(),
+            },
+        }
+    };
+}
+pub(super) use account;
+
+impl Till<'_> {
     #[inline(always)]
-    fn till(
-        &mut self,
-        (payer, exit): (Payer, u32),
-        totals: &mut [u64; MAX_EVENTS],
-    ) -> impl FnMut(u16, ColumnSet, Option<GuestAddr>) {
-        #[inline(always)]
-        move |instruction, columns, touched| {
-            if !self.collecting {
-                return;
-            }
-            for column in columns.indices() {
-                totals[column] += 1;
-                self.counters.count(Key { payer, exit, instruction, column: column as u16 });
-            }
-            if let (Some(data), Some(address)) = (&mut self.data, touched) {
-                data.charge(address, columns, self.partition, self.space);
-            }
+    fn take(&mut self, charge: &Charge, payer: Payer, totals: &mut [u64; MAX_EVENTS]) {
+        for column in charge.columns.indices() {
+            totals[column] += 1;
+            let (exit, instruction) = (charge.exit, charge.instruction);
+            self.counters.count(Key { payer, exit, instruction, column: column as u16 });
+        }
+        if let (Some(data), Some(address)) = (&mut self.data, charge.data) {
+            data.charge(address, charge.columns, self.partition, self.space);
         }
     }
 }
 
-impl<'a> Account<'a> {
+impl Account<'_> {
+    /// The unit of the next charge, or a number beyond any.
     #[inline(always)]
-    pub fn new(
-        (charges, counters, data): (&'a mut Charges, &'a mut Counters, &'a mut Option<DataMisses>),
-        space: &'a AddressSpace,
-        graph: &Graph,
-    ) -> Self {
-        let (partition, collecting) = (graph.partition(), graph.is_collecting());
-        Self { charges, payee: Payee { counters, data: data.as_mut(), space, partition, collecting } }
+    pub fn next_unit(&self) -> usize {
+        self.charges.next_unit().min(self.sifted.as_ref().map_or(usize::MAX, |sifted| sifted.next_unit()))
     }
 
     /// Has `payer` pay the charges of the records before unit `end`. Returns the unit of the next.
     #[inline(never)]
     pub fn settle(&mut self, end: usize, payer: Payer, totals: &mut [u64; MAX_EVENTS]) -> usize {
-        for &Charge { exit, instruction, columns, data, .. } in self.charges.take_before(end) {
-            self.payee.till((payer, exit), totals)(instruction, columns, data);
+        let Self { charges, sifted, till, .. } = self;
+        match sifted {
+            Some(sifted) if till.collecting => {
+                let other = |charge, totals: &mut _| till.take(&charge, payer, totals);
+                sifted.settle((self.units, end), (payer, self.columns), totals, other);
+            }
+            Some(sifted) => sifted.skip(end),
+            None => {}
         }
-        self.charges.next_unit()
-    }
-
-    /// Has `payer` pay for the misses of a record that [`Sifted::pass`] has declined.
-    #[inline(always)]
-    pub fn serve(
-        &mut self,
-        (sifted, traces): (&mut Sifted, &Traces),
-        (payer, exit): (Payer, usize),
-        need: Need,
-        totals: &mut [u64; MAX_EVENTS],
-    ) {
-        sifted.serve(traces, exit, need, self.payee.till((payer, exit as u32), totals));
+        let collecting = till.collecting;
+        charges.take_before(end).filter(|_| collecting).for_each(|charge| till.take(charge, payer, totals));
+        self.next_unit()
     }
 }
 
 impl Collector {
     /// Pays the charges of the records before unit `end`.
     #[inline]
-    pub(super) fn settle(&mut self, end: usize) {
-        if self.charges.next_unit() < end {
-            let books = (&mut self.charges, &mut self.counters, &mut self.data);
-            let mut account = Account::new(books, &self.catalog.space, &self.graph);
+    pub(super) fn settle(&mut self, units: &[u32], end: usize) {
+        let mut account = account!(self, units);
+        if account.next_unit() < end {
             account.settle(end, self.graph.payer(), self.graph.totals_mut());
-        }
-    }
-
-    /// Takes a record through the caches, if the engine has sifted its accesses.
-    pub(super) fn serve_sifted(&mut self, exit: usize) {
-        if let Some(sifted) = &mut self.sifted {
-            let books = (&mut self.charges, &mut self.counters, &mut self.data);
-            let (mut account, payer) = (Account::new(books, &self.catalog.space, &self.graph), self.graph.payer());
-            account.serve((sifted, &self.traces), (payer, exit), Need::Everything, self.graph.totals_mut());
-        }
-    }
-
-    /// Goes on with what the engine has left of a string instruction.
-    pub(super) fn serve_sifted_string(&mut self, exit: usize, op: StringOp, rounds: &Rounds) {
-        if let Some(sifted) = &mut self.sifted {
-            let books = (&mut self.charges, &mut self.counters, &mut self.data);
-            let (mut account, payer) = (Account::new(books, &self.catalog.space, &self.graph), self.graph.payer());
-            let till = account.payee.till((payer, exit as u32), self.graph.totals_mut());
-            sifted.serve_rest(op, rounds, &self.shared.columns, till);
         }
     }
 

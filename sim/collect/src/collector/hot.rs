@@ -4,14 +4,15 @@
 //! is compiled once for each [`Mode`].
 
 use super::Collector;
-use super::account::Account;
+use super::account::account;
 use crate::columns::{
     BRANCH_COLUMNS, CACHE_COLUMNS, CONDITIONAL, Columns, INDIRECT, INSTRUCTIONS, MISPREDICTED, READS, WRITES,
 };
-use crate::routes::{Passage, Routes};
+use crate::routes::Passage;
 use crate::run::Shared;
 use crate::tallies::Slot;
 use crate::traces::{Kind, Path, exit_of, is_rather, kind_of, word, words_of};
+use crate::wide::widely;
 use callgraph::{ArcId, Lane, Leading, MAX_EVENTS, Payer};
 use std::hint::cold_path;
 
@@ -87,48 +88,48 @@ impl Collector {
     }
 
     fn run_mode<const COLLECTING: bool>(&mut self, units: &[u32], at: usize) -> Pause {
-        match (self.mode, self.sifted.is_some()) {
-            (Mode::Instructions, _) => self.run::<1, COLLECTING, false>(units, at),
-            (Mode::Branches, _) => self.run::<BRANCH_COLUMNS, COLLECTING, false>(units, at),
-            (Mode::Caches, true) => self.run::<CACHE_COLUMNS, COLLECTING, true>(units, at),
-            (Mode::Caches, false) => self.run::<CACHE_COLUMNS, COLLECTING, false>(units, at),
-            (Mode::General, true) => self.run::<0, COLLECTING, true>(units, at),
-            (Mode::General, false) => self.run::<0, COLLECTING, false>(units, at),
+        let host = self.host;
+        match self.mode {
+            Mode::Instructions => widely!(host, self.run::<1, COLLECTING, true>(units, at)),
+            Mode::Branches => widely!(host, self.run::<BRANCH_COLUMNS, COLLECTING, true>(units, at)),
+            Mode::Caches if self.sifted.is_some() => {
+                widely!(host, self.run::<CACHE_COLUMNS, COLLECTING, true>(units, at))
+            }
+            Mode::Caches => widely!(host, self.run::<CACHE_COLUMNS, COLLECTING, false>(units, at)),
+            Mode::General => widely!(host, self.run::<0, COLLECTING, false>(units, at)),
         }
     }
 
-    #[inline(never)]
-    fn run<const EVENTS: usize, const COLLECTING: bool, const SIFTED: bool>(
+    /// With `SHORT`, a record is a tag and perhaps a stack pointer.
+    #[inline(always)]
+    fn run<const EVENTS: usize, const COLLECTING: bool, const SHORT: bool>(
         &mut self,
         units: &[u32],
-        at: usize,
+        mut at: usize,
     ) -> Pause {
-        let has_addresses = EVENTS == CACHE_COLUMNS && !SIFTED;
-        let (layout, is_short) = (self.traces.layout(), EVENTS != 0 && !has_addresses);
-        let has_charges = EVENTS != 1 && !(EVENTS == CACHE_COLUMNS && SIFTED);
-        let header = if has_addresses { 2 } else { layout.header_units() };
+        let layout = self.traces.layout();
+        let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
         let sp_from_end = if EVENTS == 0 && layout.arguments { 10 } else { 2 };
         let mut leading: Leading = std::array::from_fn(|column| self.graph.totals_mut()[column]);
         let (before, mut instructions) = (leading[INSTRUCTIONS], leading[INSTRUCTIONS]);
-        let (mut rest, mut payer) = (&units[at..], self.graph.payer());
-        let (ways, mut next_charge) = (self.tallies.ways(COLLECTING), self.charges.next_unit());
+        let (mut payer, last) = (self.graph.payer(), units.len().saturating_sub(if SHORT { SHORT_RECORD } else { 0 }));
+        let (ways, routes) = (self.tallies.ways(COLLECTING), self.routes.table());
         let fixed_costs = self.fixed_costs.as_deref().unwrap_or_default();
-        let books = (&mut self.charges, &mut self.counters, &mut self.data);
-        let mut account = Account::new(books, &self.catalog.space, &self.graph);
-        let (mut sifted, traces) = (self.sifted.as_mut(), &*self.traces);
+        let mut account = account!(self, units);
+        let mut next_charge = account.next_unit();
         let is_counted = self.graph.in_lane::<EVENTS, _>(
             #[inline(always)]
             |lane| {
                 let mut slots = &mut ways[payer.way()][..];
-                loop {
-                    let Some(&tag) = rest.first() else { return false };
+                while at < last {
+                    let tag = units[at];
                     // A constant length lets the host run ahead of the tags that it has loaded.
-                    let length = if is_short { SHORT_RECORD } else { header + 2 * words_of(tag) };
-                    let slot = slots.get_mut(exit_of(tag)).filter(|slot| slot.payer == payer);
-                    let (Some(&next), Some(slot)) = (rest.get(length), slot) else {
+                    let end = at + if SHORT { SHORT_RECORD } else { header + 2 * words_of(tag) };
+                    let Some(slot) = slots.get_mut(exit_of(tag)) else { break };
+                    if slot.payer != payer || !SHORT && end >= units.len() {
                         cold_path();
-                        return false;
-                    };
+                        break;
+                    }
                     slot.count = slot.count.wrapping_add(1);
                     instructions = instructions.wrapping_add(slot.retired.into());
                     let fixed = || fixed_costs.get(exit_of(tag)).copied().unwrap_or_default();
@@ -139,50 +140,50 @@ impl Collector {
                         leading[INSTRUCTIONS] = instructions;
                         count::<EVENTS>(slot, fixed, &mut leading, lane.totals, &self.shared.columns);
                     }
-                    if SIFTED
-                        && let Some(sifted) = &mut sifted
-                        && let Some(need) = sifted.pass(exit_of(tag))
-                    {
-                        cold_path();
-                        account.serve((sifted, traces), (payer, exit_of(tag)), need, lane.totals);
-                    }
                     if kind_of(tag) == Kind::Plain {
-                        rest = &rest[if is_short { 1 } else { length }..];
+                        at = if SHORT { at + 1 } else { end };
                         continue;
                     }
                     // Charges can wait until the payer is about to change.
-                    let end = units.len() - rest.len() + length;
-                    if has_charges && next_charge < end {
-                        next_charge = account.settle(end, payer, lane.totals);
+                    if EVENTS != 1 && next_charge <= at {
+                        cold_path();
+                        next_charge = account.settle(at + 1, payer, lane.totals);
                     }
-                    let Some(&sp) = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
-                        return true;
+                    let Some(&sp) = units.get(end.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
+                        return unfollowed();
                     };
                     match EVENTS {
                         0 => lane.totals[INSTRUCTIONS] = leading[INSTRUCTIONS],
                         BRANCH_COLUMNS => leading[MISPREDICTED] = lane.totals[MISPREDICTED],
                         _ => {}
                     }
-                    let passage = Passage { payer, tag, next };
-                    let Some(next_payer) = follow(lane, &self.routes, passage, slot.arc, word(sp), leading) else {
-                        cold_path();
-                        return true;
+                    let route = || routes.find(Passage { payer, tag, next: *units.get(end)? });
+                    let Some(next_payer) = follow(lane, tag, (route, slot), (payer, word(sp)), leading) else {
+                        return unfollowed();
                     };
                     // A branch, so that the next record's store need not wait for this one's loads.
                     if next_payer.way() != payer.way() {
                         cold_path();
                         slots = &mut ways[next_payer.way()][..];
                     }
-                    (payer, rest) = (next_payer, &rest[length..]);
+                    (payer, at) = (next_payer, end);
                 }
+                false
             },
         );
-        let (held, at) = (held_totals(EVENTS), units.len() - rest.len());
+        let held = held_totals(EVENTS);
         self.graph.totals_mut()[..held].copy_from_slice(&leading[..held]);
         self.executed += instructions.wrapping_sub(before);
-        self.settle(at);
+        self.settle(units, at + usize::from(is_counted));
         if is_counted { Pause::Unfollowed(at) } else { Pause::Uncounted(at) }
     }
+}
+
+/// True. The compiler would otherwise load that ahead of every test in the loop that may lead here.
+#[inline(always)]
+fn unfollowed() -> bool {
+    cold_path();
+    std::hint::black_box(true)
 }
 
 /// How many of the first totals the loop keeps to itself while it runs.
@@ -222,29 +223,28 @@ fn count<const EVENTS: usize>(
     }
 }
 
-/// Returns the next payer, unless the transfer is one for the general path. `direct` is the arc in its slot.
+/// Returns the next payer, unless the transfer is one for the general path. `route` finds the arc of an indirect
+/// transfer; that of a direct one is in its slot.
 #[inline(always)]
 fn follow<const EVENTS: usize>(
     lane: &mut Lane<'_, EVENTS>,
-    routes: &Routes,
-    passage: Passage,
-    direct: ArcId,
-    sp: u64,
+    tag: u32,
+    (route, slot): (impl FnOnce() -> Option<ArcId>, &Slot),
+    (payer, sp): (Payer, u64),
     leading: Leading,
 ) -> Option<Payer> {
-    let Passage { payer, tag, .. } = passage;
     let (arc, end) = if is_rather(tag, Kind::Call, Kind::TailCall) {
         if is_rather(tag, Kind::Call, Kind::Return) {
-            (direct, lane.end_of_call(sp, false)?)
+            (slot.arc, lane.end_of_call(sp, false)?)
         } else if is_rather(tag, Kind::Return, Kind::Examine) {
             return lane.close(sp, leading);
         } else {
             return lane.survives(sp).then_some(payer);
         }
     } else if is_rather(tag, Kind::TailCall, Kind::IndirectCall) {
-        (direct, lane.end_of_call(sp, true)?)
+        (slot.arc, lane.end_of_call(sp, true)?)
     } else {
-        match routes.find(passage)? {
+        match route()? {
             ArcId::NONE => return lane.survives(sp).then_some(payer),
             arc => (arc, lane.end_of_call(sp, is_rather(tag, Kind::IndirectJump, Kind::IndirectCall))?),
         }

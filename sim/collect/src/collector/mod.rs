@@ -18,9 +18,10 @@ use crate::columns::ColumnSet;
 use crate::counters::Counters;
 use crate::data::DataMisses;
 use crate::ledger::{Books, Jumps, Ledger};
-use crate::memory::{Memory, Sifted};
+use crate::memory::Memory;
 use crate::routes::Routes;
 use crate::run::Shared;
+use crate::sifted::Sifted;
 use crate::tallies::Tallies;
 use crate::traces::Traces;
 use crate::{Attribution, Options, TimeUnit};
@@ -47,6 +48,7 @@ pub struct Collector {
     command: String,
     instrumenting: bool,
     mode: Mode,
+    host: fearless_simd::Level,
     catalog: Catalog,
     graph: Graph,
     tallies: Tallies,
@@ -94,6 +96,7 @@ impl Collector {
             command,
             instrumenting: false,
             mode: Mode::new(&shared),
+            host: fearless_simd::Level::new(),
             catalog,
             graph,
             tallies: Tallies::default(),
@@ -166,8 +169,9 @@ impl Collector {
 
     fn empty_caches(&mut self) {
         self.flush_line_use();
+        self.sifted.iter_mut().for_each(|sifted| sifted.book(&self.traces, &mut self.ledger));
         self.cache_generation = self.cache_generation.wrapping_add(1);
-        self.sifted = Sifted::new(self.options(), &self.shared.columns, self.cache_generation);
+        self.sifted = Sifted::new(self.options(), self.cache_generation);
         self.memory = if self.sifted.is_none() { Memory::new(self.options()) } else { None };
     }
 

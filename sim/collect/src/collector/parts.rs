@@ -65,6 +65,7 @@ impl Collector {
     fn take_tallies(&mut self, only: Option<Partition>) -> Vec<Tally> {
         self.routes.clear();
         self.counters.book(&self.traces, &mut self.ledger);
+        self.sifted.iter_mut().for_each(|sifted| sifted.book(&self.traces, &mut self.ledger));
         let mut tallies = self.tallies.drain(|payer| is_in(&self.graph, payer, only));
         for Tally { key, count } in &tallies {
             let blocks = count * self.traces.path(key.exit as usize).blocks();

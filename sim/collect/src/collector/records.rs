@@ -1,12 +1,12 @@
 //! Consuming the stream: batches, and the records that the inner loop declines.
 
 use super::Collector;
-use super::hot::{FixedCosts, Pause};
+use super::hot::{FixedCosts, Mode, Pause};
 use super::pipeline::LONG_STRETCH;
 use crate::Options;
 use crate::columns::{INSTRUCTIONS, READS, WRITES};
 use crate::ledger::Books;
-use crate::memory::{Sifted, strings};
+use crate::memory::strings;
 use crate::tallies::Key;
 use crate::traces::{Flow, Kind, Record, Variable, kind_of};
 use cachemodel::UseLevel;
@@ -90,7 +90,6 @@ impl Collector {
             let (end, undecided) = self.simulate(units, at, stop)?;
             at = self.attribute(units, at, end.clamp(at + 1, stop))?;
             self.thread.undecided_branch = undecided;
-            self.sifted.as_mut().map_or(Ok(()), Sifted::check)?;
         }
         Ok(at)
     }
@@ -104,7 +103,14 @@ impl Collector {
     ) -> Result<(usize, Option<(GuestAddr, Place)>), Failure> {
         self.charges.clear();
         let tables = (&*self.traces, &self.shared.columns);
-        let mut end = if self.memory.is_some() || self.branches.is_some() { stop.min(at + BATCH_UNITS) } else { stop };
+        let has_models = self.memory.is_some() || self.sifted.is_some() || self.branches.is_some();
+        let mut end = if has_models { stop.min(at + BATCH_UNITS) } else { stop };
+        if let Some(sifted) = &mut self.sifted {
+            end = sifted.simulate((&self.traces, &mut self.ledger), units, at..end)?;
+            if !matches!(self.mode, Mode::Caches) {
+                sifted.list_charges(units, &self.shared.columns, &mut self.charges);
+            }
+        }
         if let Some(memory) = &mut self.memory {
             if memory.needs_payers() {
                 memory.set_loader(self.graph.is_collecting().then(|| (self.graph.payer(), Place::default())));
@@ -132,7 +138,7 @@ impl Collector {
             let (Pause::Uncounted(start) | Pause::Unfollowed(start)) = pause;
             let record = self.traces.record(units, start)?;
             match (pause, units[..stop].get(record.end)) {
-                (Pause::Uncounted(_), _) => self.count(record)?,
+                (Pause::Uncounted(_), _) => self.count(units, record)?,
                 (_, Some(&next)) => self.learn_route(record, next),
                 _ => {}
             }
@@ -173,9 +179,10 @@ impl Collector {
     }
 
     /// Counts a record, and readies its slot for the inner loop.
-    fn count(&mut self, record: Record) -> Result<(), Failure> {
+    fn count(&mut self, units: &[u32], record: Record) -> Result<(), Failure> {
         let exit = record.exit();
         if kind_of(record.tag) == Kind::Variable {
+            self.settle(units, record.end);
             return self.count_variable(record);
         }
         if u64::from(self.traces.exit(exit).retired) > self.room() {
@@ -196,8 +203,7 @@ impl Collector {
                 fixed_costs[exit].add_to(totals, &self.shared.columns);
             }
         }
-        self.settle(record.end);
-        self.serve_sifted(exit);
+        self.settle(units, record.end);
         Ok(())
     }
 

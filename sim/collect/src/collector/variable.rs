@@ -16,14 +16,12 @@ struct Instruction {
 
 impl Collector {
     pub(super) fn count_variable(&mut self, record: Record) -> Result<(), Failure> {
-        self.settle(record.end);
-        self.serve_sifted(record.exit());
         let path = self.traces.path(record.exit());
         let it = Instruction { place: path.place(0), address: path.address(0), length: path.steps[0].length };
         match self.traces.variable(record.exit()) {
             Variable::Repeat(op) => {
                 let rounds = strings::rounds(op, &record)?;
-                self.serve_sifted_string(record.exit(), op, &rounds);
+                self.serve_long_string(it.place, op, &rounds);
                 self.count_repeat(it, op, rounds)
             }
             Variable::Vector(op) => {
@@ -37,6 +35,15 @@ impl Collector {
                 }
                 Ok(())
             }
+        }
+    }
+
+    /// Pays for the misses that a sieve has left unreported.
+    fn serve_long_string(&mut self, place: Place, op: StringOp, rounds: &Rounds) {
+        if let Some(mut sifted) = self.sifted.take_if(|sifted| sifted.sieve.head_of_long_string(op, rounds).is_some()) {
+            let shared = self.shared.clone();
+            sifted.serve_rest((op, rounds), &shared.columns, |events, address| self.pay(place, events, Some(address)));
+            self.sifted = Some(sifted);
         }
     }
 

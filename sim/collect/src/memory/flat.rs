@@ -7,30 +7,11 @@ use super::{causes, misses, tlb_misses};
 use crate::charges::Charges;
 use crate::columns::{ColumnSet, Columns, Side};
 use crate::traces::{StreamError, Traces};
+use crate::wide::widely;
 use cachemodel::{
     Caches, Cause, Geometry, Hierarchy, MissClassifier, OuterLevels, Probe, Span, StampedCache, TlbHierarchy,
 };
-use fearless_simd::Simd;
 use std::ops::Range;
-
-/// Runs one pass as a function of its own, compiled for AVX2 if the host has it.
-macro_rules! widely {
-    ($host:expr, $pass:expr) => {
-        run_pass(
-            $host,
-            #[inline(always)]
-            || $pass,
-        )
-    };
-}
-
-#[inline(never)]
-pub fn run_pass<T>(host: fearless_simd::Level, pass: impl FnOnce() -> T) -> T {
-    match host.as_avx2() {
-        Some(avx2) => avx2.vectorize(pass),
-        None => pass(),
-    }
-}
 
 /// Takes a miss of the first level through the others, and returns its events. `classifier` is LL's, and `d1_cause` is
 /// asked only if there is one and the miss is of data.

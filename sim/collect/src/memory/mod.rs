@@ -1,19 +1,18 @@
 //! Runs the caches and TLBs over records.
 //!
 //! [`Memory::access`] takes one access through every model, and defines the result. Plain caches have a faster way
-//! for whole batches, in [`flat`], and one faster still with the engine's help, in [`sifted`].
+//! for whole batches, in [`flat`], and one faster still with the engine's help, in [`crate::sifted`].
 
 mod batch;
 mod flat;
 mod lists;
 mod plans;
 mod scout;
-mod sifted;
 pub mod strings;
 
 pub use flat::Findings;
+pub use plans::list_path;
 pub use scout::{Scout, Server};
-pub use sifted::{Need, Sifted};
 
 use crate::charges::{Charge, Charges};
 use crate::columns::{ColumnSet, Columns, Side};
@@ -236,7 +235,7 @@ fn owned(charge: cachemodel::Charge<Option<Owner>>, generation: u32) -> Option<c
 
 /// The events of an access that missed the first level.
 #[inline]
-fn misses(columns: &Columns, side: Side, level: Level) -> ColumnSet {
+pub fn misses(columns: &Columns, side: Side, level: Level) -> ColumnSet {
     let beyond =
         |cache: Level, misses: &[ColumnSet; 3]| if level > cache { misses[side as usize] } else { ColumnSet::EMPTY };
     columns.first_misses[side as usize]

@@ -106,7 +106,7 @@ impl Scout<'_> {
 
 impl Server<'_> {
     pub fn serve(&mut self, found: &Findings, units: &[u32], columns: &Columns, charges: &mut Charges) {
-        super::flat::run_pass(
+        crate::wide::run_pass(
             self.host,
             #[inline(always)]
             || {
