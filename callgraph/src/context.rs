@@ -31,6 +31,18 @@ impl Payer {
         self.0 as usize % Self::WAYS
     }
 
+    /// Whether two payers have the same way.
+    #[inline]
+    pub fn shares_way(self, other: Self) -> bool {
+        ((self.0 ^ other.0) as usize).is_multiple_of(Self::WAYS)
+    }
+
+    /// A number that differs between payers.
+    #[inline]
+    pub fn number(self) -> u32 {
+        self.0
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize / Self::WAYS

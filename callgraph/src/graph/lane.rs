@@ -26,7 +26,7 @@ pub struct Lane<'a, const EVENTS: usize> {
     pub totals: &'a mut [u64; MAX_EVENTS],
     /// Those after `top` are spare.
     frames: &'a mut [Frame],
-    top: usize,
+    top: u32,
     arcs: &'a mut [Arc],
     costs: &'a mut [u64],
     activations: &'a mut [u64],
@@ -44,10 +44,13 @@ impl Graph {
         if let Some(&top) = frames.last() {
             frames.resize(frames.capacity().min(open + ROOM), top);
         }
+        // With no frame, or more than it can count, the lane has none.
+        let top = u32::try_from(open.wrapping_sub(1)).ok().filter(|&top| top < u32::MAX / 2);
+        let (usable, top) = (top.map_or(0, |_| frames.len()), top.unwrap_or(0));
         let mut lane = Lane {
             totals: &mut self.totals,
-            frames,
-            top: open.wrapping_sub(1),
+            frames: &mut frames[..usable],
+            top,
             arcs: &mut self.arcs.hot,
             costs: self.arcs.costs.cells_mut(),
             activations: &mut self.thread.activations,
@@ -56,7 +59,7 @@ impl Graph {
             events: self.settings.events,
         };
         let result = run(&mut lane);
-        let open = lane.top.wrapping_add(1);
+        let open = open.wrapping_add_signed(lane.top as isize - top as isize);
         frames.truncate(open);
         result
     }
@@ -80,44 +83,42 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
     /// Whether every open call survives this stack pointer.
     #[inline(always)]
     pub fn survives(&self, sp: u64) -> bool {
-        self.frames.get(self.top).is_some_and(|top| sp < top.sp)
+        self.frames.get(self.top as usize).is_some_and(|top| sp < top.sp)
     }
 
-    /// The stack pointer at which a call, or a tail call, made at `sp` ends.
+    /// Opens a call, or a tail call, that is made at this stack pointer, and returns its payer.
     #[inline(always)]
-    pub fn end_of_call(&self, sp: u64, is_tail: bool) -> Option<u64> {
-        let top = self.frames.get(self.top)?.sp;
-        if is_tail { (sp.checked_add(8) == Some(top)).then_some(top) } else { (sp < top).then_some(sp) }
-    }
-
-    /// Opens a call that ends at a stack pointer from [`Self::end_of_call`], and returns its payer.
-    #[inline(always)]
-    pub fn open(&mut self, first: ArcId, sp: u64, leading: Leading) -> Option<Payer> {
+    pub fn open(&mut self, first: ArcId, sp: u64, is_tail: bool, leading: Leading) -> Option<Payer> {
         self.read_meter();
-        let above = self.top.wrapping_add(1);
-        let frame = self.frames.get_mut(above)?;
-        let (mut id, mut arc) = (first, self.arcs.get_mut(first.index())?);
-        let (function, activations) = (arc.function, self.activations.get_mut(arc.function.index())?);
+        let [top, frame] = pair(self.frames, self.top)?;
+        let sp = if is_tail {
+            sp.checked_add(8).filter(|&end| end == top.sp)?
+        } else {
+            Some(sp).filter(|&sp| sp < top.sp)?
+        };
+        frame.sp = sp;
+        let mut arc = self.arcs.get_mut(first.index())?;
+        let activations = self.activations.get_mut(arc.function.index())?;
+        (frame.arc, frame.weight) = (first, 0);
         while !arc.suits(*activations) {
             cold_path();
-            id = arc.sibling;
-            arc = self.arcs.get_mut(id.index())?;
+            frame.arc = arc.sibling;
+            arc = self.arcs.get_mut(frame.arc.index())?;
         }
+        let (id, payer) = (frame.arc, arc.callee);
+        (frame.function, frame.payer) = (arc.function, payer);
         *activations += 1;
         arc.calls += 1;
         arc.instructions = arc.instructions.wrapping_sub(leading[0]);
-        let payer = arc.callee;
-        (frame.sp, frame.arc, frame.payer, frame.function, frame.weight) = (sp, id, payer, function, 0);
         if EVENTS == 0 {
-            let (stacks, below) = (self.meter.as_mut().and_then(|it| it.stacks.as_mut()), self.frames[self.top].node);
-            self.frames[above].node = match stacks {
-                Some(_) if self.details[id.index()].hidden => below,
-                Some(stacks) => stacks.child(below, payer),
+            frame.node = match self.meter.as_mut().and_then(|it| it.stacks.as_mut()) {
+                Some(_) if self.details[id.index()].hidden => top.node,
+                Some(stacks) => stacks.child(top.node, payer),
                 None => NO_NODE,
             };
         }
         self.add_other_totals(id, leading, MINUS_ONE);
-        self.top = above;
+        self.top += 1;
         Some(payer)
     }
 
@@ -125,20 +126,21 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
     #[inline(always)]
     pub fn close(&mut self, sp: u64, leading: Leading) -> Option<Payer> {
         self.read_meter();
-        let mut top = self.frames.get(self.top).filter(|top| top.sp == sp)?;
-        while top.weight == 0 {
-            let id = top.arc;
-            self.activations[top.function.index()] -= 1;
-            let arc = &mut self.arcs[id.index()];
+        loop {
+            let [below, top] = pair(self.frames, self.top.wrapping_sub(1))?;
+            if top.sp != sp || top.weight != 0 {
+                return None;
+            }
+            let (id, next) = (top.arc, (below.sp != sp).then_some(below.payer));
+            let (activations, arc) = (self.activations.get_mut(top.function.index())?, self.arcs.get_mut(id.index())?);
+            *activations -= 1;
             arc.instructions = arc.instructions.wrapping_add(leading[0]);
             self.add_other_totals(id, leading, 1);
-            self.top = self.top.wrapping_sub(1);
-            top = self.frames.get(self.top)?;
-            if top.sp != sp {
-                return Some(top.payer);
+            self.top -= 1;
+            if next.is_some() {
+                return next;
             }
         }
-        None
     }
 
     #[inline(always)]
@@ -157,9 +159,15 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
     fn read_meter(&mut self) {
         if EVENTS == 0
             && let Some(meter) = &mut self.meter
-            && let Some(top) = self.frames.get(self.top)
+            && let Some(top) = self.frames.get(self.top as usize)
         {
             meter.read(&self.totals[..self.events], top);
         }
     }
+}
+
+/// Two frames for one test of their index.
+#[inline(always)]
+fn pair(frames: &mut [Frame], first: u32) -> Option<&mut [Frame; 2]> {
+    frames.get_mut(first as usize..first as usize + 2)?.as_mut_array()
 }

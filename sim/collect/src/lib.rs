@@ -27,6 +27,7 @@ mod process;
 mod routes;
 mod run;
 mod sifted;
+mod survey;
 mod tallies;
 mod traces;
 mod wide;

@@ -2,7 +2,9 @@
 
 use crate::Status;
 use crate::collector::Collector;
-use events::{Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Tag, ThreadNumber, Trace};
+use events::{
+    Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Survey, Tag, ThreadNumber, Trace,
+};
 use std::cell::{RefCell, RefMut};
 use std::ffi::OsString;
 use std::ops::Range;
@@ -86,6 +88,10 @@ impl Observer for Process {
 
     fn missed(&mut self, misses: &[[u32; 3]]) {
         self.get().missed(misses);
+    }
+
+    fn survey(&mut self) -> Survey {
+        self.get().survey()
     }
 
     fn instructions(&self) -> u64 {

@@ -18,7 +18,7 @@ pub struct Passage {
 impl Passage {
     #[inline(always)]
     fn index(self, entries: usize) -> usize {
-        let origin = (self.tag.wrapping_add((self.payer.way() as u32) << 16)).wrapping_mul(613);
+        let origin = self.tag.wrapping_mul(613).wrapping_add(self.payer.number().wrapping_mul(389 << 9));
         exit_of(origin.wrapping_add(self.next)) & entries.wrapping_sub(1)
     }
 }

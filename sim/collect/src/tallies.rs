@@ -87,6 +87,13 @@ impl Tallies {
         slot.into_iter().filter(|slot| slot.payer == key.payer).for_each(|slot| slot.arc = arc);
     }
 
+    /// The exit and count of each slot in use.
+    pub fn recent(&self) -> impl Iterator<Item = (usize, u32)> {
+        self.occupied.iter().map(|&(collected, way, exit)| {
+            (exit as usize, self.banks[usize::from(collected)][usize::from(way)][exit as usize].count)
+        })
+    }
+
     /// Makes sure that the records in so many units can be counted.
     pub fn expect(&mut self, units: usize) {
         self.units_since_spill += units;

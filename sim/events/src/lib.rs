@@ -11,7 +11,7 @@ mod sieve;
 mod trace;
 
 pub use loader::GuestAddr;
-pub use observer::{Backing, Failure, GuestMemory, Mapping, Observer, Pid, Request, ThreadNumber};
+pub use observer::{Backing, Failure, GuestMemory, Leaning, Mapping, Observer, Pid, Request, Survey, ThreadNumber};
 pub use record::{Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
 pub use sieve::{Miss, Sieve, Touch};
 pub use trace::{Access, AccessKind, Branch, Exit, Instruction, StringOp, Trace, Transfer, VectorOp};

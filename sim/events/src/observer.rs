@@ -58,6 +58,24 @@ pub struct Request {
     pub arguments: [u64; 5],
 }
 
+/// Where a program spends its time, roughly. It may guide how traces are cut, on which no result depends.
+#[derive(Clone, Debug, Default)]
+pub struct Survey {
+    /// The starts of the traces that have become busy since the last survey, busiest first.
+    pub busy: Vec<GuestAddr>,
+    /// The busy conditional branches, if there are any such traces.
+    pub branches: Vec<(GuestAddr, Leaning)>,
+}
+
+/// Which way a conditional branch usually goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Leaning {
+    /// Whether it is taken.
+    pub taken: bool,
+    /// Whether it seldom goes the other way.
+    pub is_strong: bool,
+}
+
 /// The memory of a stopped program.
 pub trait GuestMemory {
     /// Fills as much of `buffer` as is readable, and returns that length.
@@ -96,6 +114,9 @@ pub trait Observer {
     /// Takes the next [encoded](crate::Miss::encode) misses of the layout's sieve. Those of a record come before it is
     /// consumed, and are no more to be trusted.
     fn missed(&mut self, misses: &[[u32; 3]]);
+
+    /// Looks at the records consumed so far. It takes time in proportion to the exits that have run.
+    fn survey(&mut self) -> Survey;
 
     /// Instructions in all records consumed, whether collected or not. It drives the virtual clock, and carries on
     /// across `exec`.

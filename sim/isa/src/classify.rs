@@ -24,7 +24,7 @@ pub(crate) fn describe(decoded: &mut Decoded, factory: &mut InstructionInfoFacto
     let is_push_or_pop = matches!(raw.code(), Code::Push_r64 | Code::Pop_r64 | Code::Call_rel32_64 | Code::Retnq);
     let is_stack = raw.is_stack_instruction();
     if (is_stack && !(is_ordinary && is_push_or_pop))
-        || (0..raw.op_count()).any(|it| needs_analysis(raw, it, is_ordinary))
+        || (0..raw.op_count()).any(|it| needs_analysis(raw, it, detail, is_ordinary))
     {
         let info = factory.info(raw);
         describe_registers(decoded, info);
@@ -35,8 +35,11 @@ pub(crate) fn describe(decoded: &mut Decoded, factory: &mut InstructionInfoFacto
 }
 
 #[inline]
-fn needs_analysis(raw: &Instruction, operand: u32, is_ordinary: bool) -> bool {
-    let is_tracked = |register| RegisterSet::of(register).tracked() != RegisterSet::EMPTY;
+fn needs_analysis(raw: &Instruction, operand: u32, detail: Detail, is_ordinary: bool) -> bool {
+    let is_tracked = |register| match RegisterSet::of(register).tracked() {
+        RegisterSet::EMPTY => false,
+        tracked => detail == Detail::Full || !tracked.contains(Register::R8),
+    };
     match raw.op_kind(operand) {
         OpKind::Register => is_tracked(raw.op_register(operand)),
         OpKind::Memory if is_ordinary => {

@@ -134,7 +134,7 @@ impl Decoded {
 pub enum Detail {
     /// Everything.
     Full,
-    /// Its accesses and operands may be left out, with its use of `rsp`, and a [`Kind::Vector`] given as plain.
+    /// Its accesses and operands may be left out, with its use of `rsp` and `r8`, and a [`Kind::Vector`] given as plain.
     WithoutAccesses,
 }
 

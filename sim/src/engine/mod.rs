@@ -62,6 +62,8 @@ pub(crate) struct Engine {
     calls: u64,
     /// How many pieces of the arena are in huge pages.
     huge_pages: usize,
+    /// The observer's instructions at the last survey.
+    surveyed_at: u64,
 }
 
 impl Engine {
@@ -78,6 +80,7 @@ impl Engine {
             conditions: None,
             calls: 0,
             huge_pages: 0,
+            surveyed_at: 0,
             port,
         }
     }
@@ -113,7 +116,9 @@ impl Engine {
         let tables = (code > 0).then_some(0);
         let code = (Arena::CODE.start..Arena::CODE.start + code).step_by(HUGE_PAGE);
         let next = (0..CHUNKS).map(chunk_offset).chain(tables).chain(code).nth(self.huge_pages);
-        if let Some(offset) = next.filter(|&it| self.stream.rolls() >= LONG_RUN && !self.stream.is_writing(it)) {
+        if let Some(offset) =
+            next.filter(|&it| self.stream.rolls() >= translate::knob(7, LONG_RUN) && !self.stream.is_writing(it))
+        {
             self.port.memory.use_huge_page(offset);
             self.huge_pages += 1;
         }
@@ -138,6 +143,22 @@ impl Process {
             &mut engine.cache,
             &mut Surroundings { code: &mut engine.code, space, port: &engine.port, observer: &mut *self.observer },
         )
+    }
+
+    /// Now and then, has the busiest code translated again. See [`CodeCache::straighten`] for when it can be.
+    fn straighten(&mut self) {
+        // A survey takes about as long for each exit as the program does for a few instructions.
+        const INSTRUCTIONS_PER_EXIT: u64 = 600;
+        let (engine, now) = (&mut self.engine, self.observer.instructions());
+        if translate::knob(6, 600) > 0
+            && now - engine.surveyed_at > translate::knob(6, 600) as u64 * engine.cache.exits() as u64
+        {
+            engine.surveyed_at = now;
+            let survey = self.observer.survey();
+            if !survey.busy.is_empty() {
+                self.with_cache(|cache, host| cache.straighten(survey, host));
+            }
+        }
     }
 
     /// The code in `range` has gone or changed.
@@ -194,6 +215,8 @@ impl Guest<'_, '_> {
             self.process.engine.stepper = Stepper::default();
             self.process.engine.started = true;
             self.process.observer.restart(mode.layout);
+        } else if self.world.config.engine == crate::Engine::Translate {
+            self.process.straighten();
         }
         Ok(())
     }

@@ -146,6 +146,7 @@ impl Guest<'_, '_> {
                             return self.recover(registers, None);
                         }
                         untouched = None;
+                        self.process.straighten();
                         self.resume(registers)?;
                         self.process.engine.grow_huge_pages();
                         continue;

@@ -102,12 +102,12 @@ pub enum Reply {
     Trap,
 }
 
-/// A table from the low 16 bits of a branch target to the code that checks for that target.
+/// A table from 16 bits of a key to code that checks whether it is for the target of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
-    /// For indirect jumps and calls.
+    /// For indirect jumps and calls, by the target.
     Jumps,
-    /// For returns.
+    /// For returns, by the stack pointer. Each call stores its own entry, and a return that finds another's is a jump.
     Returns,
 }
 

@@ -1,7 +1,7 @@
 //! A thin layer over the encoder, for the few instruction forms that translated code adds.
 
 use crate::forms::{Form, Forms};
-use crate::{Arena, CacheAddr, Host, Slot};
+use crate::{Arena, CacheAddr, Host, Slot, Table};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use smallvec::SmallVec;
 
@@ -10,6 +10,13 @@ use smallvec::SmallVec;
 pub(crate) struct Label {
     at: CacheAddr,
     code: Code,
+}
+
+/// A store of an address that is not known yet.
+#[must_use]
+pub(crate) struct Blank {
+    at: CacheAddr,
+    to: MemoryOperand,
 }
 
 /// Appends code at a known address.
@@ -28,6 +35,10 @@ pub(crate) fn at(base: Register, displacement: i64) -> MemoryOperand {
 
 pub(crate) fn sum(base: Register, index: Register, displacement: i64) -> MemoryOperand {
     MemoryOperand::with_base_index_scale_displ_size(base, index, 1, displacement, u32::from(displacement != 0))
+}
+
+fn eightfold(index: Register) -> MemoryOperand {
+    MemoryOperand::with_index_scale_displ_size(index, 8, 0, 8)
 }
 
 pub(crate) fn relative(address: u64) -> MemoryOperand {
@@ -103,21 +114,21 @@ impl Assembler {
         immediate: u32,
         instruction: impl FnOnce(Code) -> Result<Instruction, IcedError>,
     ) {
-        let MemoryOperand { base, displacement, .. } = memory;
+        let MemoryOperand { base, index, scale, displacement, displ_size, segment_prefix, .. } = memory;
         let width = match displacement {
-            _ if memory == relative(displacement as u64) => 0,
-            _ if !base.is_gpr64() || memory != at(base, displacement) => return self.emit(instruction(code)),
-            0 => 0,
+            _ if segment_prefix != Register::None => return self.emit(instruction(code)),
+            _ if base == Register::RIP => 0,
+            _ if displ_size > 1 => 4,
+            0 if displ_size == 0 => 0,
             -128..128 => 1,
             _ => 4,
         };
-        self.append(Form { code, register, base, width: Some(width) }, displacement as u64, immediate.into(), || {
-            instruction(code)
-        });
+        let form = Form { code, register, base, index, scale: scale as u8, width: Some(width) };
+        self.append(form, displacement as u64, immediate.into(), || instruction(code));
     }
 
     fn copy_register(&mut self, code: Code, to: Register, from: Register) {
-        self.append(Form { code, register: to, base: from, width: None }, 0, 0, || Instruction::with2(code, to, from));
+        self.append(Form { register: to, base: from, ..Form::of(code) }, 0, 0, || Instruction::with2(code, to, from));
     }
 
     pub(crate) fn bare(&mut self, code: Code) {
@@ -203,23 +214,63 @@ impl Assembler {
     }
 
     pub(crate) fn bind(&mut self, label: Label) {
-        let (target, place) = (self.here(), (label.at.0 - self.start.0) as usize);
-        let later: SmallVec<[u8; 64]> = self.bytes.drain(place..).collect();
-        self.branch(label.code, target);
+        let target = self.here();
+        self.rewrite(label.at, |code| code.branch(label.code, target));
+    }
+
+    /// Appends a store of the place where the blank is later filled, which must be before the next commit. The word at
+    /// `to` must hold some address of code already.
+    pub(crate) fn store_address_later(&mut self, to: MemoryOperand) -> Blank {
+        let at = self.here();
+        self.store_address(to, at);
+        Blank { at, to }
+    }
+
+    pub(crate) fn fill(&mut self, blank: Blank) {
+        let address = self.here();
+        self.rewrite(blank.at, |code| code.store_address(blank.to, address));
+    }
+
+    fn store_address(&mut self, to: MemoryOperand, address: CacheAddr) {
+        self.store_u32(to, address.0 as u32);
+        let [first, last] = [Arena::CODE.start, Arena::CODE.end - 1].map(|offset| self.arena.address(offset).0);
+        if first >> 32 != last >> 32 {
+            self.store_u32(MemoryOperand { displacement: to.displacement + 4, ..to }, (address.0 >> 32) as u32);
+        }
+    }
+
+    /// Replaces the code at `at` by as many bytes of other code.
+    #[inline]
+    fn rewrite(&mut self, at: CacheAddr, write: impl FnOnce(&mut Self)) {
+        let place = (at.0 - self.start.0) as usize;
+        let later: SmallVec<[u8; 64]> = SmallVec::from_slice(&self.bytes[place..]);
+        self.bytes.truncate(place);
+        write(self);
         self.bytes.extend_from_slice(&later[self.bytes.len() - place..]);
     }
 
-    /// Puts the address of the table entry for the target in `r10`, divided by 8, in `rcx`, and returns the entry.
-    pub(crate) fn table_entry(&mut self, table: crate::Table) -> MemoryOperand {
-        self.constant(Register::RCX, self.arena.address(table.offset()).0 / 8);
-        self.copy_register(Code::Mov_r16_rm16, Register::CX, Register::R10W);
-        MemoryOperand::with_index_scale_displ_size(Register::RCX, 8, 0, 8)
+    /// Returns the table's entry for the current key. `index` gets an eighth of its address.
+    pub(crate) fn table_entry(&mut self, table: Table, index: Register) -> MemoryOperand {
+        let key = if table == Table::Jumps { Register::R10W } else { Register::SP };
+        self.constant(index, self.arena.address(table.offset()).0 / 8);
+        self.copy_register(Code::Mov_r16_rm16, Register::AX + index.number() as u32, key);
+        eightfold(index)
+    }
+
+    /// Appends an instruction whose only operand is in memory.
+    pub(crate) fn on_memory(&mut self, code: Code, memory: MemoryOperand) {
+        self.with_memory(code, Register::None, memory, 0, |code| Instruction::with1(code, memory));
+    }
+
+    /// Appends an instruction whose only operand is a register.
+    pub(crate) fn on_register(&mut self, code: Code, register: Register) {
+        self.append(Form { register, ..Form::of(code) }, 0, 0, || Instruction::with1(code, register));
     }
 
     /// Jumps to the translation of the address in `r10`. `rcx` must have been spilled.
     pub(crate) fn dispatch(&mut self) {
-        let entry = self.table_entry(crate::Table::Jumps);
-        self.emit(Instruction::with1(Code::Jmp_rm64, entry));
+        let entry = self.table_entry(Table::Jumps, Register::RCX);
+        self.on_memory(Code::Jmp_rm64, entry);
     }
 }
 
@@ -248,7 +299,10 @@ mod tests {
             let [register, base] = [(); 2].map(|()| Register::RAX + random.u32(..16));
             let (number, near) =
                 (i64::from(random.i32(..) >> random.u32(..32)), arena.address(random.usize(..Arena::SIZE)));
-            let memory = random.choice([at(base, number), relative(near.0), sum(base, Register::RCX, number)]).unwrap();
+            let (index, scale) = (Register::RSI + random.u32(..10), 1 << random.u32(..4));
+            let scaled = |base, size| MemoryOperand::with_base_index_scale_displ_size(base, index, scale, number, size);
+            let forms = [at(base, number), relative(near.0), sum(base, index, number), eightfold(index)];
+            let memory = random.choice([&forms[..], &[scaled(base, 1), scaled(Register::None, 8)]].concat()).unwrap();
             let branch = random.choice([Code::Jmp_rel32_64, Code::Call_rel32_64, Code::Jne_rel32_64]).unwrap();
             quick.load(register, memory);
             plain.emit(Instruction::with2(Code::Mov_r64_rm64, register, memory));
@@ -256,6 +310,12 @@ mod tests {
             plain.emit(Instruction::with2(Code::Mov_rm64_r64, memory, register));
             quick.store_u32(memory, number as u32);
             plain.emit(Instruction::with2(Code::Mov_rm32_imm32, memory, number as u32));
+            quick.store_u8(memory, number as u8);
+            plain.emit(Instruction::with2(Code::Mov_rm8_imm8, memory, u32::from(number as u8)));
+            quick.on_memory(Code::Push_rm64, memory);
+            plain.emit(Instruction::with1(Code::Push_rm64, memory));
+            quick.on_register(Code::Pop_r64, register);
+            plain.emit(Instruction::with1(Code::Pop_r64, register));
             quick.lea(register, memory);
             plain.emit(Instruction::with2(Code::Lea_r64_m, register, memory));
             quick.mov(register, base);

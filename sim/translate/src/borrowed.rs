@@ -37,6 +37,7 @@ enum Content {
 pub(crate) const REGISTERS: [Register; 4] = [R10, R11, R9, R8];
 
 /// What each borrowed register holds at the current point. A tool that no register holds is in its slot.
+#[derive(Clone)]
 pub(crate) struct Borrowed {
     contents: [Content; 4],
     /// The contents between traces.

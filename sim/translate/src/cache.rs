@@ -2,12 +2,12 @@
 
 use crate::assembler::Assembler;
 use crate::doors::{Door, Doors, EntryId, Key, Variant};
-use crate::emit::{CallSites, Emitter, Progress};
-use crate::plan::Plan;
+use crate::emit::{Emitter, Progress};
+use crate::plan::{Brief, Guide, Plan};
 use crate::recovery::{Recovery, RecoveryMap};
 use crate::{Arena, CacheAddr, Host, Mode, Routines, Table};
 use bitvec::vec::BitVec;
-use events::{GuestAddr, Tag, Trace};
+use events::{GuestAddr, Survey, Tag, Trace};
 use isa::Describer;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
@@ -19,6 +19,8 @@ const MAX_CHAIN: usize = 6;
 const HEADROOM: usize = 4 << 20;
 /// Keeps the observer's tables, and ours, in proportion when a program rewrites its code without end.
 const MAX_EXITS: usize = 2_000_000;
+/// So many traces fit in the headroom.
+const MOST_STRAIGHTENED: usize = 2000;
 const PAGE_SHIFT: u32 = 12;
 
 /// Why translated code has left for the tracer.
@@ -31,7 +33,7 @@ pub enum Reason {
     /// The next instruction is the tracer's to run.
     Interpret(u32),
     /// The indirect branch to the address in `r10` has no landing.
-    Lookup(Table),
+    Lookup,
     /// A system call needs the tracer. Its record is in the stream.
     SystemCall,
 }
@@ -46,8 +48,8 @@ impl Reason {
             Self::Link(door) => door << 3,
             Self::Stale(entry) => entry << 3 | 1,
             Self::Interpret(entry) => entry << 3 | 2,
-            Self::Lookup(table) => 3 + table as u32,
-            Self::SystemCall => 5,
+            Self::Lookup => 3,
+            Self::SystemCall => 4,
         }
     }
 
@@ -57,9 +59,8 @@ impl Reason {
             0 => Some(Self::Link(word >> 3)),
             1 => Some(Self::Stale(word >> 3)),
             2 => Some(Self::Interpret(word >> 3)),
-            3 => Some(Self::Lookup(Table::Jumps)),
-            4 => Some(Self::Lookup(Table::Returns)),
-            5 => Some(Self::SystemCall),
+            3 => Some(Self::Lookup),
+            4 => Some(Self::SystemCall),
             _ => None,
         }
     }
@@ -89,11 +90,13 @@ pub struct Destination {
 pub struct CodeCache {
     doors: Doors,
     recovery: RecoveryMap,
-    call_sites: CallSites,
     /// The entries translated from each page.
     pages: BTreeMap<u64, SmallVec<[EntryId; 4]>>,
     /// Entries whose body has been overwritten by a jump to the tracer.
     stale: BitVec,
+    /// Entries whose trace follows the way that branches usually go, as `guide` tells.
+    guided: BitVec,
+    guide: Guide,
     exits: usize,
     describer: Describer,
     plan: Plan,
@@ -111,9 +114,10 @@ impl CodeCache {
         Self {
             doors: Doors::new(arena, routines, mode),
             recovery: RecoveryMap::default(),
-            call_sites: CallSites::default(),
             pages: BTreeMap::new(),
             stale: BitVec::new(),
+            guided: BitVec::new(),
+            guide: Guide::default(),
             exits: 0,
             describer: Describer::default(),
             plan: Plan::new(arena),
@@ -169,7 +173,7 @@ impl CodeCache {
         let (key, door) = match reason {
             Reason::Link(link) => (self.doors.key(EntryId(link >> 2))?, *Door::ALL.get(link as usize & 3)?),
             Reason::Stale(entry) | Reason::Interpret(entry) => (self.doors.key(EntryId(entry))?, Door::Body),
-            Reason::Lookup(_) => (Key::normal(scratch), Door::Checked),
+            Reason::Lookup => (Key::normal(scratch), Door::Checked),
             Reason::SystemCall => return None,
         };
         let arrival = match (door, key.variant) {
@@ -194,9 +198,9 @@ impl CodeCache {
                 self.supply(EntryId(entry), Door::Body, host);
                 EntryId(entry)
             }
-            Reason::Lookup(table) => {
+            Reason::Lookup => {
                 let entry = self.doors.entry(Key::normal(destination.address));
-                self.doors.landing(entry, table);
+                self.doors.jump_landing(entry);
                 self.run_into(entry, host);
                 entry
             }
@@ -215,6 +219,49 @@ impl CodeCache {
         self.serve(Reason::link(entry, Door::Body), destination, 0, host)
     }
 
+    /// How many exits have been defined.
+    pub fn exits(&self) -> usize {
+        self.exits
+    }
+
+    /// Translates busy traces again, along their usual paths and next to each other. A thread may be stopped in a
+    /// trace, at a store to the stream.
+    pub fn straighten(&mut self, survey: Survey, host: &mut dyn Host) {
+        self.guide = survey.branches.into_iter().collect();
+        let keys = survey
+            .busy
+            .into_iter()
+            .flat_map(|address| [Variant::Normal, Variant::MidBlock].map(|variant| Key { address, variant }));
+        let mut old = Vec::new();
+        for key in keys {
+            let entry = self.doors.find(key).filter(|&entry| !self.needs_body(entry) && !has(&self.guided, entry));
+            if let Some(entry) = entry.filter(|_| old.len() < MOST_STRAIGHTENED && !self.is_full()) {
+                set(&mut self.guided, entry, true);
+                old.extend(self.doors.abandon(entry).map(|ways| (entry, ways)));
+            }
+        }
+        // Those that are entered by a door go first, so that the others can follow whatever runs into them.
+        for &(entry, ways) in &old {
+            if ways.is_called {
+                self.supply(entry, Door::Call, host);
+            }
+            if ways.has_landing {
+                self.doors.jump_landing(entry);
+                self.run_into(entry, host);
+            }
+        }
+        old.iter().for_each(|&(entry, _)| self.supply(entry, Door::Body, host));
+        for (entry, ways) in old {
+            for door in [Door::Checked, Door::Call] {
+                if self.doors.is_awaited(entry, door) {
+                    self.supply(entry, door, host);
+                }
+            }
+            self.doors.redirect(ways.body, self.doors.address(entry, Door::Body).expect("it has been supplied"));
+        }
+        self.doors.commit(host);
+    }
+
     /// Forgets what was translated from `range`.
     pub fn invalidate(&mut self, range: Range<GuestAddr>, host: &mut dyn Host) {
         let pages = range.start.0 >> PAGE_SHIFT..range.end.0.div_ceil(1 << PAGE_SHIFT);
@@ -229,7 +276,7 @@ impl CodeCache {
     }
 
     fn is_stale(&self, entry: EntryId) -> bool {
-        self.stale.get(entry.0 as usize).is_some_and(|stale| *stale)
+        has(&self.stale, entry)
     }
 
     fn needs_body(&self, entry: EntryId) -> bool {
@@ -241,8 +288,7 @@ impl CodeCache {
         if let Some(body) = self.doors.address(entry, Door::Body).filter(|_| !self.is_stale(entry)) {
             let stub = self.doors.stub(entry, Door::Body);
             self.doors.redirect(body, stub);
-            self.stale.resize(self.stale.len().max(entry.0 as usize + 1), false);
-            self.stale.set(entry.0 as usize, true);
+            set(&mut self.stale, entry, true);
         }
     }
 
@@ -285,10 +331,12 @@ impl CodeCache {
 
     fn translate(&mut self, entry: EntryId, host: &mut dyn Host) -> Option<EntryId> {
         let (key, mode) = (self.doors.key(entry).expect("entries are never removed"), self.mode());
-        self.plan.make(key.address, key.variant == Variant::MidBlock, &mode, &mut self.describer, host);
+        let (mid_block, guide) = (key.variant == Variant::MidBlock, has(&self.guided, entry).then_some(&self.guide));
+        self.plan.make(Brief { start: key.address, mid_block, mode: &mode, guide }, &mut self.describer, host);
         self.define(host);
-        let last_byte = key.address + self.plan.extent.saturating_sub(1) as u64;
-        for page in key.address.0 >> PAGE_SHIFT..=last_byte.0 >> PAGE_SHIFT {
+        let guide = has(&self.guided, entry).then_some(&self.guide);
+        let Range { start: first, end } = self.plan.extent;
+        for page in first.0 >> PAGE_SHIFT..=first.0.max(end.0.saturating_sub(1)) >> PAGE_SHIFT {
             let entries = self.pages.entry(page).or_default();
             if !self.plan.volatile || !entries.contains(&entry) {
                 entries.push(entry);
@@ -297,16 +345,16 @@ impl CodeCache {
         match self.doors.address(entry, Door::Body) {
             Some(first_body) => {
                 self.doors.redirect(first_body, self.doors.code.here());
-                self.stale.set(entry.0 as usize, false);
+                set(&mut self.stale, entry, false);
             }
             None => self.doors.open(entry, Door::Body),
         }
         let emitter = Emitter {
             plan: &self.plan,
+            guide,
             tags: &self.tags,
             doors: &mut self.doors,
             recovery: &mut self.recovery,
-            call_sites: &mut self.call_sites,
             targets: &mut self.targets,
             host,
             progress: Progress::start(&mode),
@@ -323,4 +371,13 @@ impl CodeCache {
             host.define(Trace { instructions: &self.instructions, exits: &self.plan.exits }, &mut self.tags);
         }
     }
+}
+
+fn has(marks: &BitVec, entry: EntryId) -> bool {
+    marks.get(entry.0 as usize).is_some_and(|mark| *mark)
+}
+
+fn set(marks: &mut BitVec, entry: EntryId, mark: bool) {
+    marks.resize(marks.len().max(entry.0 as usize + 1), false);
+    marks.set(entry.0 as usize, mark);
 }

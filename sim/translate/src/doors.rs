@@ -63,6 +63,15 @@ enum DoorState {
 struct Entry {
     key: Key,
     doors: [DoorState; 3],
+    has_landing: bool,
+}
+
+/// The ways into a trace that is being replaced.
+#[derive(Clone, Copy)]
+pub(crate) struct Abandoned {
+    pub(crate) body: CacheAddr,
+    pub(crate) is_called: bool,
+    pub(crate) has_landing: bool,
 }
 
 /// A branch to an awaited door, in a list of such.
@@ -87,8 +96,8 @@ pub(crate) struct Doors {
     links: Vec<Link>,
     /// Branches to rewrite once the code that holds them has been written.
     patches: Vec<(CacheAddr, Code, CacheAddr)>,
-    /// The newest landing behind each table entry. The arena's copy is the program's to scribble on.
-    landings: FxHashMap<(Table, u16), CacheAddr>,
+    /// The newest landing behind each entry for jumps. The arena's copy is the program's to scribble on.
+    landings: FxHashMap<u16, CacheAddr>,
     new_landings: Vec<(CacheAddr, CacheAddr)>,
 }
 
@@ -111,9 +120,26 @@ impl Doors {
 
     pub(crate) fn entry(&mut self, key: Key) -> EntryId {
         *self.ids.entry(key).or_insert_with(|| {
-            self.entries.push(Entry { key, doors: [DoorState::Unused; 3] });
+            self.entries.push(Entry { key, doors: [DoorState::Unused; 3], has_landing: false });
             EntryId(self.entries.len() as u32 - 1)
         })
+    }
+
+    pub(crate) fn find(&self, key: Key) -> Option<EntryId> {
+        self.ids.get(&key).copied()
+    }
+
+    /// Forgets the doors of an entry that has a body, so that it can have new ones. The old ones go on working.
+    pub(crate) fn abandon(&mut self, entry: EntryId) -> Option<Abandoned> {
+        let (body, is_called) = (self.address(entry, Door::Body)?, self.address(entry, Door::Call).is_some());
+        let Entry { doors, has_landing, .. } = &mut self.entries[entry.0 as usize];
+        doors.iter_mut().filter(|door| matches!(door, DoorState::Open(_))).for_each(|door| *door = DoorState::Unused);
+        Some(Abandoned { body, is_called, has_landing: *has_landing })
+    }
+
+    /// Whether branches wait for a door.
+    pub(crate) fn is_awaited(&self, entry: EntryId, door: Door) -> bool {
+        matches!(self.entries[entry.0 as usize].doors[door as usize], DoorState::Awaited { .. })
     }
 
     pub(crate) fn key(&self, entry: EntryId) -> Option<Key> {
@@ -134,19 +160,45 @@ impl Doors {
 
     /// Appends a branch to a door, which need not exist yet.
     pub(crate) fn branch(&mut self, code: Code, entry: EntryId, door: Door) {
+        let target = self.link(self.code.here(), code, entry, door);
+        self.code.branch(code, target);
+    }
+
+    /// The same by way of side code, which `work` appends.
+    pub(crate) fn branch_aside(&mut self, code: Code, entry: EntryId, door: Door, work: impl FnOnce(&mut Assembler)) {
+        self.expect(entry, door);
+        self.code.branch(code, self.side.here());
+        work(&mut self.side);
+        let target = self.link(self.side.here(), Code::Jmp_rel32_64, entry, door);
+        self.side.jump(target);
+    }
+
+    /// Makes sure that a branch to a door has somewhere to go.
+    #[inline]
+    fn expect(&mut self, entry: EntryId, door: Door) {
         let door = self.effective(door);
-        let (stub, older) = match self.entries[entry.0 as usize].doors[door as usize] {
-            DoorState::Open(offset) => return self.code.branch(code, self.code.arena.address(offset as usize)),
-            DoorState::Awaited { stub, newest } => (stub, newest),
-            DoorState::Unused => {
-                let stub = self.stub(entry, door);
-                (self.offset(stub), NO_LINK)
+        if matches!(self.entries[entry.0 as usize].doors[door as usize], DoorState::Unused) {
+            let stub = self.stub(entry, door);
+            self.entries[entry.0 as usize].doors[door as usize] =
+                DoorState::Awaited { stub: self.offset(stub), newest: NO_LINK };
+        }
+    }
+
+    /// Where the branch at `from` leads for now. If that is not the door itself, it is patched when the door opens.
+    #[inline]
+    fn link(&mut self, from: CacheAddr, code: Code, entry: EntryId, door: Door) -> CacheAddr {
+        self.expect(entry, door);
+        let (at, door) = (self.offset(from), self.effective(door));
+        let offset = match &mut self.entries[entry.0 as usize].doors[door as usize] {
+            DoorState::Open(offset) => *offset,
+            DoorState::Awaited { stub, newest } => {
+                let older = std::mem::replace(newest, self.links.len() as u32);
+                self.links.push(Link { at, older, code });
+                *stub
             }
+            DoorState::Unused => unreachable!("the door is expected"),
         };
-        self.entries[entry.0 as usize].doors[door as usize] =
-            DoorState::Awaited { stub, newest: self.links.len() as u32 };
-        self.links.push(Link { at: self.offset(self.code.here()), older, code });
-        self.code.branch(code, self.code.arena.address(stub as usize));
+        self.code.arena.address(offset as usize)
     }
 
     /// Code that asks the tracer for a door.
@@ -181,16 +233,28 @@ impl Doors {
         self.check(entry, expired);
     }
 
-    /// Appends the place that indirect branches to an entry reach through `table`, and the check of the budget.
-    /// It compares without the flags, and passes other targets on to the landing that it displaces.
-    pub(crate) fn landing(&mut self, entry: EntryId, table: Table) {
-        let (target, here) = (self.entries[entry.0 as usize].key.address, self.code.here());
-        let displaced = self.landings.insert((table, target.0 as u16), here);
-        let slot = self.code.arena.address(table.offset() + usize::from(target.0 as u16) * 8);
-        self.new_landings.push((slot, here));
-        if table == Table::Returns {
-            self.code.store(at(RSP, -8), R10);
-        }
+    /// Appends the place that indirect jumps to an entry reach. It passes others on to the landing that it displaces.
+    pub(crate) fn jump_landing(&mut self, entry: EntryId) {
+        let (key, here) = (self.entries[entry.0 as usize].key.address.0 as u16, self.code.here());
+        let displaced = self.landings.insert(key, here);
+        self.entries[entry.0 as usize].has_landing = true;
+        self.new_landings.push((self.jump_entry(key), here));
+        self.landing(entry, displaced.unwrap_or(self.routines.misses[Table::Jumps as usize]));
+    }
+
+    /// Appends the place that a call comes back to. It first puts the program's return address back under the stack.
+    pub(crate) fn return_landing(&mut self, entry: EntryId) {
+        self.code.store(at(RSP, -8), R10);
+        self.landing(entry, self.routines.misses[Table::Returns as usize]);
+    }
+
+    fn jump_entry(&self, key: u16) -> CacheAddr {
+        self.code.arena.address(Table::Jumps.offset() + usize::from(key) * 8)
+    }
+
+    /// Appends a comparison, without the flags, of `r10` and the entry's address, and then the check of the budget.
+    fn landing(&mut self, entry: EntryId, otherwise: CacheAddr) {
+        let target = self.entries[entry.0 as usize].key.address;
         match i32::try_from(target.0) {
             Ok(low) => self.code.lea(RCX, at(R10, -i64::from(low))),
             Err(_) => {
@@ -199,7 +263,7 @@ impl Doors {
             }
         }
         let matches = self.code.forward(Code::Jrcxz_rel8_64);
-        self.code.jump(displaced.unwrap_or(self.routines.misses[table as usize]));
+        self.code.jump(otherwise);
         let expired = self.expiry(entry);
         self.code.bind(matches);
         self.code.restore(RCX, Slot::Spill(RCX));
@@ -227,9 +291,10 @@ impl Doors {
 
     /// Empties the tables of the landings in this code.
     pub(crate) fn clear_tables(&self, host: &mut dyn Host) {
-        for &(table, index) in self.landings.keys() {
-            let slot = self.code.arena.address(table.offset() + usize::from(index) * 8);
-            host.write(slot, &self.routines.misses[table as usize].0.to_le_bytes());
+        let [no_jump, no_return] = self.routines.misses.map(|miss| miss.0.to_le_bytes());
+        self.landings.keys().for_each(|&key| host.write(self.jump_entry(key), &no_jump));
+        if !self.entries.is_empty() {
+            host.write(self.code.arena.address(Table::Returns.offset()), &no_return.repeat(Arena::TABLE_SIZE / 8));
         }
     }
 

@@ -4,7 +4,7 @@
 
 use iced_x86::{Code, Encoder, Instruction, Register};
 
-const ENTRIES: usize = 512;
+const ENTRIES: usize = 1024;
 const LONGEST: usize = 16;
 
 /// All that decides an instruction's bytes, other than its constants.
@@ -13,6 +13,8 @@ pub(crate) struct Form {
     pub(crate) code: Code,
     pub(crate) register: Register,
     pub(crate) base: Register,
+    pub(crate) index: Register,
+    pub(crate) scale: u8,
     /// If `base` is that of a memory operand: how wide its displacement needs to be.
     pub(crate) width: Option<u8>,
 }
@@ -28,6 +30,8 @@ impl Form {
         (self.code as usize * 101
             + self.register as usize * 29
             + self.base as usize * 3
+            + self.index as usize * 53
+            + usize::from(self.scale) * 211
             + self.width.map_or(2, usize::from))
             % ENTRIES
     }

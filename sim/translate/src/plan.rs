@@ -2,23 +2,51 @@
 
 use crate::borrowed::Borrowed;
 use crate::{Arena, Host, Mode, operands};
-use events::{Exit, GuestAddr, Transfer};
+use events::{Exit, GuestAddr, Leaning, Transfer};
 use iced_x86::Register;
 use isa::{Decoded, Describer, Detail, Kind, Segment};
+use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-const MAX_INSTRUCTIONS: usize = 64;
-/// Code after many branches is ever less likely to run.
-const MAX_BRANCHES: usize = 6;
+/// How long a trace can get.
+#[derive(Clone, Copy)]
+struct Limits {
+    instructions: usize,
+    branches: usize,
+}
+
+/// Code after many branches is ever less likely to run, unless it is known which way they go.
+const GUESSED: Limits = Limits { instructions: 64, branches: 6 };
+const GUIDED: Limits = Limits { instructions: 120, branches: 18 };
+/// A jump is followed, and a loop unrolled, only within these. So most traces end where another begins.
+const GUESSED_JUMPS: Limits = Limits { instructions: 40, branches: 5 };
+const GUIDED_JUMPS: Limits = Limits { instructions: 72, branches: 12 };
 /// Leaves room in a record for the last instruction's accesses, the stack pointer and arguments.
 const MAX_ADDRESSES: usize = 48;
-/// A loop is unrolled while the trace stays below this length.
-const MAX_UNROLLED: usize = 40;
-/// And below this many addresses, since observers take short records faster.
+/// A loop is unrolled while a record stays below this many addresses, since observers take short records faster.
 const MAX_UNROLLED_ADDRESSES: usize = 14;
 /// A call that goes back by less than this may be of the caller itself.
 const LARGE_FUNCTION: u64 = 2048;
-/// Paths stay within this much code, starting at their entry.
+/// Code is fetched this much at a time. A path that is not guided stays within the first.
 const WINDOW: usize = 512;
+/// A guided one stays so near its start that recovery points can tell where.
+const REACH: u64 = 30_000;
+
+/// Which way the busy conditional branches go.
+pub(crate) type Guide = FxHashMap<GuestAddr, Leaning>;
+
+fn is_usually_taken(guide: &Guide, branch: GuestAddr) -> bool {
+    guide.get(&branch).is_some_and(|leaning| leaning.taken)
+}
+
+/// What is known before a trace is planned.
+#[derive(Clone, Copy)]
+pub(crate) struct Brief<'a> {
+    pub(crate) start: GuestAddr,
+    pub(crate) mid_block: bool,
+    pub(crate) mode: &'a Mode,
+    pub(crate) guide: Option<&'a Guide>,
+}
 
 /// A trace before it is emitted. Reused from one to the next.
 pub(crate) struct Plan {
@@ -29,9 +57,10 @@ pub(crate) struct Plan {
     /// Whether the trace ends in mid-block, with a stack pointer that may have risen.
     pub(crate) cut: bool,
     pub(crate) volatile: bool,
-    /// How much of `code` the trace depends on.
-    pub(crate) extent: usize,
-    code: [u8; WINDOW],
+    /// The code that the trace depends on lies within this.
+    pub(crate) extent: Range<GuestAddr>,
+    /// The address and bytes of each piece fetched.
+    windows: Vec<(GuestAddr, [u8; WINDOW], usize)>,
     /// How far the stack pointer is above the last value examined, at most; `None` if unknown.
     rise: Option<i64>,
     addresses: usize,
@@ -52,41 +81,36 @@ impl Plan {
             exits: Vec::new(),
             cut: false,
             volatile: false,
-            extent: 0,
-            code: [0; WINDOW],
+            extent: GuestAddr(0)..GuestAddr(0),
+            windows: Vec::new(),
             rise: None,
             addresses: 0,
         }
     }
 
-    /// Plans the trace at `start`. It has no steps if the first instruction is the tracer's to run.
-    pub(crate) fn make(
-        &mut self,
-        start: GuestAddr,
-        mid_block: bool,
-        mode: &Mode,
-        describer: &mut Describer,
-        host: &mut dyn Host,
-    ) {
-        let mut code = [0; WINDOW];
-        let fetched = host.fetch(start, &mut code);
+    /// Plans a trace. It has no steps if the first instruction is the tracer's to run.
+    pub(crate) fn make(&mut self, brief: Brief<'_>, describer: &mut Describer, host: &mut dyn Host) {
+        let Brief { start, mode, .. } = brief;
         self.steps.clear();
         self.exits.clear();
-        (self.start, self.code, self.volatile, self.cut) = (start, code, fetched.volatile, false);
-        (self.extent, self.addresses, self.rise) = (0, 0, (!mid_block).then_some(0));
+        self.windows.clear();
+        (self.start, self.volatile, self.cut) = (start, self.fetch(start, host), false);
+        (self.extent, self.addresses, self.rise) = (start..start, 0, (!brief.mid_block).then_some(0));
 
         let detail = if mode.layout.has_accesses() || self.volatile { Detail::Full } else { Detail::WithoutAccesses };
         let (mut from, mut step) = (start, Decoded::default());
         'path: loop {
-            let mut instructions = describer.read(&code[(from - start) as usize..fetched.length], from, detail);
+            let (base, code, length) =
+                *self.window(from, WINDOW / 2).or(self.window(from, 1)).unwrap_or(&self.windows[0]);
+            let mut instructions = describer.read(&code[(from - base) as usize..length], from, detail);
             while instructions.next_into(&mut step) {
-                if !self.admits(&step, mode) {
+                if !self.admits(&step, brief) {
                     if self.steps.is_empty() {
-                        self.extent = step.event.length.into();
+                        self.extent.end = step.next();
                     }
                     break;
                 }
-                match self.add(&step, fetched.length, mode, host) {
+                match self.add(&step, brief, host) {
                     Then::Continue => {}
                     Then::ContinueAt(target) => {
                         from = target;
@@ -99,8 +123,23 @@ impl Plan {
         }
     }
 
+    /// Adds a window, and returns whether its code can change.
+    fn fetch(&mut self, address: GuestAddr, host: &mut dyn Host) -> bool {
+        let mut code = [0; WINDOW];
+        let fetched = host.fetch(address, &mut code);
+        self.windows.push((address, code, fetched.length));
+        fetched.volatile
+    }
+
+    /// The newest window that has so many bytes at `address`.
+    #[inline]
+    fn window(&self, address: GuestAddr, bytes: usize) -> Option<&(GuestAddr, [u8; WINDOW], usize)> {
+        self.windows.iter().rfind(|&&(base, _, length)| (address - base).saturating_add(bytes as u64) <= length as u64)
+    }
+
+    /// All the code of a trace that follows no jump.
     pub(crate) fn code(&self) -> &[u8] {
-        &self.code[..self.extent]
+        &self.windows[0].1[..(self.extent.end - self.start) as usize]
     }
 
     /// Whether the trace may close a loop or a recursion. It is a guess, good enough to keep a buffer from its guard.
@@ -114,37 +153,40 @@ impl Plan {
         })
     }
 
+    #[inline]
     pub(crate) fn bytes(&self, step: &Decoded) -> &[u8] {
-        &self.code[(step.event.address - self.start) as usize..][..step.event.length.into()]
+        let (address, length) = (step.event.address, step.event.length.into());
+        let (base, code, _) = self.window(address, length).expect("a step comes from a window");
+        &code[(address - *base) as usize..][..length]
     }
 
-    fn admits(&self, step: &Decoded, mode: &Mode) -> bool {
+    fn admits(&self, step: &Decoded, Brief { mode, guide, .. }: Brief<'_>) -> bool {
         let Some(last) = self.steps.last() else {
             return is_translatable(step, mode, self.arena);
         };
-        let full = self.steps.len() >= MAX_INSTRUCTIONS || self.exits.len() >= MAX_BRANCHES;
+        let limits = if guide.is_some() { GUIDED } else { GUESSED };
+        let full = self.steps.len() >= limits.instructions || self.exits.len() >= limits.branches;
         // A store may have changed the very next instruction.
         let may_be_stale = self.volatile && last.stores();
-        let ends = full || may_be_stale || self.addresses >= MAX_ADDRESSES;
+        let has_come_round = step.event.address == self.start && !last.event.followed;
+        let ends = full || may_be_stale || has_come_round || self.addresses >= MAX_ADDRESSES;
         !ends && stands_alone(step, mode).is_none() && is_translatable(step, mode, self.arena)
     }
 
-    fn add(&mut self, step: &Decoded, available: usize, mode: &Mode, host: &mut dyn Host) -> Then {
-        self.extent = self.extent.max((step.next() - self.start) as usize);
+    fn add(&mut self, step: &Decoded, brief: Brief<'_>, host: &mut dyn Host) -> Then {
+        self.extent = self.extent.start.min(step.event.address)..self.extent.end.max(step.next());
         self.rise = self.rise.zip(step.stack_change).map(|(rise, change)| rise + i64::from(change));
-        if mode.layout.has_accesses() {
+        if brief.mode.layout.has_accesses() {
             self.addresses += step.operands.iter().flatten().count();
         }
         self.steps.push(*step);
         let transfer = match step.kind {
-            Kind::Conditional(target) | Kind::Jump(Some(target)) => {
-                return self.add_jump(target, available, mode, host);
-            }
+            Kind::Conditional(target) | Kind::Jump(Some(target)) => return self.add_jump(step, target, brief, host),
             Kind::Jump(None) => Transfer::Jump(None),
             Kind::Call(target) => Transfer::Call(target),
             Kind::Return => Transfer::Return,
             Kind::SystemCall => Transfer::Boundary,
-            _ => match stands_alone(step, mode) {
+            _ => match stands_alone(step, brief.mode) {
                 Some(transfer) => {
                     self.cut = self.rise != Some(0);
                     transfer
@@ -156,12 +198,12 @@ impl Plan {
         Then::Stop
     }
 
-    fn add_jump(&mut self, target: GuestAddr, available: usize, mode: &Mode, host: &mut dyn Host) -> Then {
-        let step = self.steps.last().expect("the jump has been added");
+    fn add_jump(&mut self, step: &Decoded, target: GuestAddr, brief: Brief<'_>, host: &mut dyn Host) -> Then {
         let (address, conditional) = (step.event.address, matches!(step.kind, Kind::Conditional(_)));
-        let may_unwind = mode.layout.stack && self.rise.is_none_or(|rise| rise > 0);
-        let local = !mode.layout.stack || !may_unwind && host.is_local_jump(address, target);
-        if local && self.follows(step, target, available, mode) {
+        let has_stack = brief.mode.layout.stack;
+        let may_unwind = has_stack && self.rise.is_none_or(|rise| rise > 0);
+        let local = !has_stack || !may_unwind && host.is_local_jump(address, target);
+        if local && self.is_worth_following(step, target, brief) && self.reaches(step, target, brief, host) {
             self.steps.last_mut().expect("the jump has been added").event.followed = true;
             if conditional {
                 self.exit(Transfer::Next);
@@ -171,24 +213,58 @@ impl Plan {
         self.exit(if local { Transfer::Local(target) } else { Transfer::Jump(Some(target)) });
         if conditional && may_unwind {
             self.exit(Transfer::Boundary);
+        } else if conditional && brief.guide.is_some_and(|guide| is_usually_taken(guide, address)) {
+            self.exit(Transfer::Next);
+        } else if conditional {
+            return Then::Continue;
         }
-        if conditional && !may_unwind { Then::Continue } else { Then::Stop }
+        Then::Stop
     }
 
-    /// Whether to go on at the target of a local jump: a short hop forwards, or one more round of a small loop.
-    fn follows(&self, step: &Decoded, target: GuestAddr, available: usize, mode: &Mode) -> bool {
-        if self.volatile || self.exits.len() + 1 >= MAX_BRANCHES || self.steps.len() >= MAX_UNROLLED {
+    /// Whether to go on at the target of a local jump: where it usually goes, or for one more round of a small loop.
+    fn is_worth_following(&self, step: &Decoded, target: GuestAddr, Brief { mode, guide, .. }: Brief<'_>) -> bool {
+        let (address, limits) = (step.event.address, if guide.is_some() { GUIDED_JUMPS } else { GUESSED_JUMPS });
+        let is_usual = match (step.kind, guide) {
+            (Kind::Jump(_), _) => guide.is_some() || target > address,
+            (_, Some(guide)) => step.raw.is_jcc_short_or_near() && is_usually_taken(guide, address),
+            (_, None) => step.raw.is_jcc_short_or_near() && target == self.start,
+        };
+        let is_full = self.exits.len() >= limits.branches || self.steps.len() >= limits.instructions;
+        // The budget is tested at every backward jump, and only traces begin with such a test.
+        if !is_usual || is_full || self.volatile || mode.budget && target <= address {
             return false;
         }
-        if target > step.event.address {
-            return matches!(step.kind, Kind::Jump(_)) && target - self.start < available as u64 / 2;
+        let Some(since) = self.steps.iter().rev().position(|step| step.event.address == target) else {
+            return guide.is_none() || mode.layout.sieve.is_none() || self.lines_with(target) <= crate::knob(5, 3);
+        };
+        let after_round = |so_far: usize| so_far + so_far * (since + 1) / self.steps.len();
+        let fits = after_round(self.steps.len()) <= limits.instructions
+            && after_round(self.exits.len() + 1) <= limits.branches;
+        let most_addresses = if mode.layout.addresses { MAX_UNROLLED_ADDRESSES } else { MAX_ADDRESSES - 1 };
+        target == self.start && fits && after_round(self.addresses) <= most_addresses
+    }
+
+    /// How many lines of a usual cache the path would enter.
+    fn lines_with(&self, target: GuestAddr) -> usize {
+        let addresses = self.steps.iter().flat_map(|step| [step.event.address, step.next() - 1]);
+        let mut lines: Vec<_> = addresses.chain([target, target + 24]).map(|address| address.0 / 64).collect();
+        lines.sort_unstable();
+        lines.dedup();
+        lines.len()
+    }
+
+    /// Whether the code at the target of a jump is at hand, or can be fetched.
+    fn reaches(&mut self, step: &Decoded, target: GuestAddr, brief: Brief<'_>, host: &mut dyn Host) -> bool {
+        if brief.guide.is_none() {
+            return target - self.start < self.windows[0].2 as u64 / 2;
+        } else if target.0.abs_diff(self.start.0) > REACH || !host.is_local_jump(step.event.address, target) {
+            return false;
         }
-        let round = self.steps.iter().rev().position(|step| step.event.address == self.start).unwrap_or(0) + 1;
-        let fits = self.steps.len() + round <= MAX_UNROLLED && self.exits.len() + 2 < MAX_BRANCHES;
-        let addresses = self.addresses + self.addresses * round / self.steps.len();
-        let fits = fits && (!mode.layout.addresses || addresses <= MAX_UNROLLED_ADDRESSES);
-        // The budget is tested at every backward jump, and only traces begin with such a test.
-        target == self.start && step.raw.is_jcc_short_or_near() && fits && !mode.budget
+        if self.window(target, WINDOW / 2).is_none() && (self.fetch(target, host) || self.window(target, 1).is_none()) {
+            self.windows.pop();
+            return false;
+        }
+        true
     }
 
     /// Ends a trace whose last instruction goes on to another.

@@ -180,9 +180,11 @@ fn miss(code: &mut Assembler, table: Table, leave: CacheAddr) -> CacheAddr {
     let entry = code.here();
     if table == Table::Returns {
         code.store(at(RSP, -8), R10);
+        code.dispatch();
+    } else {
+        code.restore(RCX, Slot::Spill(RCX));
+        leave_for(code, Reason::Lookup, leave);
     }
-    code.restore(RCX, Slot::Spill(RCX));
-    leave_for(code, Reason::Lookup(table), leave);
     entry
 }
 

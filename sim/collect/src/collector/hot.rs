@@ -105,28 +105,27 @@ impl Collector {
     fn run<const EVENTS: usize, const COLLECTING: bool, const SHORT: bool>(
         &mut self,
         units: &[u32],
-        mut at: usize,
+        at: usize,
     ) -> Pause {
         let layout = self.traces.layout();
         let header = if EVENTS == CACHE_COLUMNS { 2 } else { layout.header_units() };
-        let sp_from_end = if EVENTS == 0 && layout.arguments { 10 } else { 2 };
+        let sp_from_end = if !SHORT && layout.arguments { 10 } else { 2 };
         let mut leading: Leading = std::array::from_fn(|column| self.graph.totals_mut()[column]);
         let (before, mut instructions) = (leading[INSTRUCTIONS], leading[INSTRUCTIONS]);
-        let (mut payer, last) = (self.graph.payer(), units.len().saturating_sub(if SHORT { SHORT_RECORD } else { 0 }));
+        let (mut rest, mut payer) = (&units[at..], self.graph.payer());
         let (ways, routes) = (self.tallies.ways(COLLECTING), self.routes.table());
         let fixed_costs = self.fixed_costs.as_deref().unwrap_or_default();
         let mut account = account!(self, units);
-        let mut next_charge = account.next_unit();
+        let mut left_at_charge = units.len().saturating_sub(account.next_unit());
         let is_counted = self.graph.in_lane::<EVENTS, _>(
             #[inline(always)]
             |lane| {
                 let mut slots = &mut ways[payer.way()][..];
-                while at < last {
-                    let tag = units[at];
+                while let &[tag, _, _, _, ..] = rest {
                     // A constant length lets the host run ahead of the tags that it has loaded.
-                    let end = at + if SHORT { SHORT_RECORD } else { header + 2 * words_of(tag) };
+                    let length = if SHORT { SHORT_RECORD } else { header + 2 * words_of(tag) };
                     let Some(slot) = slots.get_mut(exit_of(tag)) else { break };
-                    if slot.payer != payer || !SHORT && end >= units.len() {
+                    if slot.payer != payer || length >= rest.len() {
                         cold_path();
                         break;
                     }
@@ -141,15 +140,16 @@ impl Collector {
                         count::<EVENTS>(slot, fixed, &mut leading, lane.totals, &self.shared.columns);
                     }
                     if kind_of(tag) == Kind::Plain {
-                        at = if SHORT { at + 1 } else { end };
+                        rest = &rest[if SHORT { 1 } else { length }..];
                         continue;
                     }
                     // Charges can wait until the payer is about to change.
-                    if EVENTS != 1 && next_charge <= at {
+                    if EVENTS != 1 && rest.len() <= left_at_charge {
                         cold_path();
-                        next_charge = account.settle(at + 1, payer, lane.totals);
+                        let next = account.settle(units.len() - rest.len() + 1, payer, lane.totals);
+                        left_at_charge = units.len().saturating_sub(next);
                     }
-                    let Some(&sp) = units.get(end.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
+                    let Some(&sp) = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk) else {
                         return unfollowed();
                     };
                     match EVENTS {
@@ -157,21 +157,21 @@ impl Collector {
                         BRANCH_COLUMNS => leading[MISPREDICTED] = lane.totals[MISPREDICTED],
                         _ => {}
                     }
-                    let route = || routes.find(Passage { payer, tag, next: *units.get(end)? });
+                    let route = || routes.find(Passage { payer, tag, next: rest[length] });
                     let Some(next_payer) = follow(lane, tag, (route, slot), (payer, word(sp)), leading) else {
                         return unfollowed();
                     };
                     // A branch, so that the next record's store need not wait for this one's loads.
-                    if next_payer.way() != payer.way() {
+                    if !next_payer.shares_way(payer) {
                         cold_path();
                         slots = &mut ways[next_payer.way()][..];
                     }
-                    (payer, at) = (next_payer, end);
+                    (payer, rest) = (next_payer, &rest[length..]);
                 }
                 false
             },
         );
-        let held = held_totals(EVENTS);
+        let (held, at) = (held_totals(EVENTS), units.len() - rest.len());
         self.graph.totals_mut()[..held].copy_from_slice(&leading[..held]);
         self.executed += instructions.wrapping_sub(before);
         self.settle(units, at + usize::from(is_counted));
@@ -233,21 +233,22 @@ fn follow<const EVENTS: usize>(
     (payer, sp): (Payer, u64),
     leading: Leading,
 ) -> Option<Payer> {
-    let (arc, end) = if is_rather(tag, Kind::Call, Kind::TailCall) {
+    if is_rather(tag, Kind::Call, Kind::TailCall) {
         if is_rather(tag, Kind::Call, Kind::Return) {
-            (slot.arc, lane.end_of_call(sp, false)?)
+            lane.open(slot.arc, sp, false, leading)
         } else if is_rather(tag, Kind::Return, Kind::Examine) {
-            return lane.close(sp, leading);
+            lane.close(sp, leading)
         } else {
-            return lane.survives(sp).then_some(payer);
+            lane.survives(sp).then_some(payer)
         }
     } else if is_rather(tag, Kind::TailCall, Kind::IndirectCall) {
-        (slot.arc, lane.end_of_call(sp, true)?)
+        lane.open(slot.arc, sp, true, leading)
+    } else if is_rather(tag, Kind::IndirectCall, Kind::IndirectJump) {
+        lane.open(route()?, sp, false, leading)
     } else {
         match route()? {
-            ArcId::NONE => return lane.survives(sp).then_some(payer),
-            arc => (arc, lane.end_of_call(sp, is_rather(tag, Kind::IndirectJump, Kind::IndirectCall))?),
+            ArcId::NONE => lane.survives(sp).then_some(payer),
+            arc => lane.open(arc, sp, true, leading),
         }
-    };
-    lane.open(arc, end, leading)
+    }
 }

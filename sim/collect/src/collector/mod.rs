@@ -26,7 +26,7 @@ use crate::tallies::Tallies;
 use crate::traces::Traces;
 use crate::{Attribution, Options, TimeUnit};
 use callgraph::{Graph, Pattern, Place, Settings};
-use events::{Failure, GuestAddr, Layout, Mapping, Pid, Tag, Trace};
+use events::{Failure, GuestAddr, Layout, Mapping, Pid, Survey, Tag, Trace};
 use hot::{FixedCosts, Mode};
 use parts::Parts;
 use records::Deadlines;
@@ -52,6 +52,8 @@ pub struct Collector {
     catalog: Catalog,
     graph: Graph,
     tallies: Tallies,
+    /// By trace: whether a survey has called it busy.
+    surveyed: Vec<bool>,
     routes: Routes,
     /// By exit, where the inner loop needs more than a slot holds.
     fixed_costs: Option<Vec<FixedCosts>>,
@@ -100,6 +102,7 @@ impl Collector {
             catalog,
             graph,
             tallies: Tallies::default(),
+            surveyed: Vec::new(),
             routes: Routes::default(),
             fixed_costs: counts_more.then(Vec::new),
             counters: Counters::default(),
@@ -196,9 +199,14 @@ impl Collector {
         unshared(&mut self.traces).define_prefix(exit, retired)
     }
 
+    pub fn survey(&mut self) -> Survey {
+        crate::survey::take(&self.tallies, &self.traces, &mut self.surveyed)
+    }
+
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
         (self.traces, self.tallies) = (Traces::new(layout).into(), Tallies::default());
+        self.surveyed.clear();
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);
         self.sifted = self.sifted.as_ref().map(Sifted::without_plans);

@@ -119,6 +119,10 @@ impl Traces {
         self.longest as u64
     }
 
+    pub fn trace_count(&self) -> usize {
+        self.starts.len()
+    }
+
     pub fn exit_count(&self) -> usize {
         self.exits.len()
     }

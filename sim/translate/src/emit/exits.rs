@@ -1,13 +1,16 @@
 //! The ways out of a trace: branches, calls, returns and system calls.
 
 use super::{Emitter, NONE};
-use crate::assembler::at;
+use crate::assembler::{Blank, at};
 use crate::doors::{Door, EntryId, Key, Variant};
 use crate::{Slot, Table, operands};
-use events::{Exit, GuestAddr, Transfer};
-use iced_x86::Register::{R10, RCX, RSP};
-use iced_x86::{Code, Instruction, OpKind};
+use events::{Exit, GuestAddr, Tag, Transfer};
+use iced_x86::Register::{R10, R11, RCX, RSP};
+use iced_x86::{Code, OpKind};
 use isa::{Decoded, Kind, RegisterSet};
+
+/// How many bytes ahead of the cursor the stream is prefetched.
+const STREAM_AHEAD: i64 = 256;
 
 impl Emitter<'_> {
     /// Emits an exit, with its branch if that has not been emitted.
@@ -16,6 +19,7 @@ impl Emitter<'_> {
         if pending && last.kind != Kind::Return {
             self.record_stack(exit.transfer);
         }
+        let landing = matches!(last.kind, Kind::Call(_)).then(|| self.expect_return());
         if let Kind::Jump(None) | Kind::Call(None) = last.kind {
             self.load_target(last);
             self.progress.borrowed.go_home(&mut self.doors.code, RegisterSet::of(R10));
@@ -36,7 +40,7 @@ impl Emitter<'_> {
                 self.doors.branch(Code::Jmp_rel32_64, entry, door);
             }
             Kind::Jump(None) => self.dispatch(),
-            Kind::Call(target) => return self.call(last, target),
+            Kind::Call(target) => return self.call(last, target, landing?),
             Kind::Return => self.ret(last),
             Kind::SystemCall => {
                 let routine = self.doors.routines.system_call(&self.doors.mode);
@@ -54,6 +58,21 @@ impl Emitter<'_> {
             }
         }
         None
+    }
+
+    /// Emits a conditional branch that is seldom taken. Its record is put right only if it is.
+    pub(super) fn leave_rarely(&mut self, step: &Decoded, tag: Tag) {
+        let (target, code) = match (GuestAddr(step.raw.near_branch64()), step.raw.code().as_near_branch()) {
+            (_, code) if step.event.followed => (step.next(), code.negate_condition_code()),
+            taken => taken,
+        };
+        let (entry, door) = self.jump_target(step, target);
+        let (mut borrowed, advance) = (self.progress.borrowed.clone(), self.progress.advance);
+        self.doors.branch_aside(code, entry, door, |side| {
+            borrowed.go_home(side, NONE);
+            side.add(R11, -advance);
+            side.store_u32(at(R11, 0), tag.0);
+        });
     }
 
     fn jump_target(&mut self, jump: &Decoded, target: GuestAddr) -> (EntryId, Door) {
@@ -99,26 +118,29 @@ impl Emitter<'_> {
         self.code().dispatch();
     }
 
-    /// A real `call` keeps the processor's return predictor in step. The store before it takes any fault.
-    fn call(&mut self, step: &Decoded, target: Option<GuestAddr>) -> Option<EntryId> {
-        let (return_address, pushed) = (step.next(), at(RSP, -8));
-        if target.is_some() {
-            self.code().constant(R10, return_address.0);
-        }
-        self.point(step, false);
-        self.code().store(pushed, R10);
-        if let Some(&site) = self.call_sites.get(&(return_address, target)) {
-            self.code().jump(site);
-            return None;
-        }
-        self.call_sites.insert((return_address, target), self.doors.code.here());
+    /// Notes for the return where its landing is, which is known only once the call has been emitted.
+    fn expect_return(&mut self) -> Blank {
+        self.progress.borrowed.claim_scratch(&mut self.doors.code, NONE);
+        let code = self.code();
+        let entry = code.table_entry(Table::Returns, R10);
+        code.store_address_later(entry)
+    }
+
+    /// A real `call` keeps the processor's return predictor in step.
+    fn call(&mut self, step: &Decoded, target: Option<GuestAddr>, landing: Blank) -> Option<EntryId> {
+        let return_address = step.next();
+        // The tracer's core has read the stream's lines since they were last written, and must first give them up.
+        self.code().on_memory(Code::Prefetchw_m8, at(R11, STREAM_AHEAD));
         if let Some(address) = target {
             let variant =
                 if self.host.is_stub(address) { Variant::StubFor(return_address.0 as u32) } else { Variant::Normal };
             let callee = self.doors.entry(Key { address, variant });
             self.targets.push((callee, Door::Call));
+            self.code().constant(R10, return_address.0);
+            self.point(step, false);
             self.doors.branch(Code::Call_rel32_64, callee, Door::Call);
         } else {
+            self.point(step, false);
             let side = &mut self.doors.side;
             self.doors.code.branch(Code::Call_rel32_64, side.here());
             side.save(Slot::Spill(RCX), RCX);
@@ -126,8 +148,9 @@ impl Emitter<'_> {
             side.store(at(RSP, 0), RCX);
             side.dispatch();
         }
+        self.code().fill(landing);
         let after = self.doors.entry(Key::normal(return_address));
-        self.doors.landing(after, Table::Returns);
+        self.doors.return_landing(after);
         Some(after)
     }
 
@@ -135,7 +158,7 @@ impl Emitter<'_> {
     fn ret(&mut self, step: &Decoded) {
         self.progress.borrowed.claim_scratch(&mut self.doors.code, NONE);
         self.point(step, false);
-        self.code().emit(Instruction::with1(Code::Pop_r64, R10));
+        self.code().on_register(Code::Pop_r64, R10);
         let arguments = i64::from(step.raw.stack_pointer_increment()) - 8;
         self.code().add(RSP, arguments);
         self.record_stack(Transfer::Return);
@@ -144,8 +167,8 @@ impl Emitter<'_> {
         }
         let code = self.code();
         code.save(Slot::Spill(RCX), RCX);
-        let entry = code.table_entry(Table::Returns);
-        code.emit(Instruction::with1(Code::Push_rm64, entry));
+        let entry = code.table_entry(Table::Returns, RCX);
+        code.on_memory(Code::Push_rm64, entry);
         code.bare(Code::Retnq);
     }
 }

@@ -7,29 +7,24 @@ mod touches;
 use crate::assembler::{Assembler, at};
 use crate::borrowed::{Borrowed, Tool};
 use crate::doors::{Door, Doors, EntryId};
-use crate::plan::Plan;
+use crate::plan::{Guide, Plan};
 use crate::recovery::{Recovery, RecoveryMap};
 use crate::routines::leave_for;
-use crate::{CacheAddr, Host, Reason, SYSTEM_CALL_COST, operands};
-use events::{Exit, GuestAddr, Tag, Transfer};
+use crate::{Host, Reason, SYSTEM_CALL_COST, operands};
+use events::{Exit, Leaning, Tag, Transfer};
 use iced_x86::Register::{self, RAX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, MemoryOperand};
 use isa::{Decoded, Kind, RegisterSet};
-use rustc_hash::FxHashMap;
 
 const NONE: RegisterSet = RegisterSet::EMPTY;
-
-/// The `call` and return landing of each call site, by return address and target. Traces that overlap share them,
-/// so that a return goes where the processor's own stack predicts.
-pub(crate) type CallSites = FxHashMap<(GuestAddr, Option<GuestAddr>), CacheAddr>;
 
 /// Emits one trace.
 pub(crate) struct Emitter<'a> {
     pub(crate) plan: &'a Plan,
+    pub(crate) guide: Option<&'a Guide>,
     pub(crate) tags: &'a [Tag],
     pub(crate) doors: &'a mut Doors,
     pub(crate) recovery: &'a mut RecoveryMap,
-    pub(crate) call_sites: &'a mut CallSites,
     /// Receives the targets of direct branches.
     pub(crate) targets: &'a mut Vec<(EntryId, Door)>,
     pub(crate) host: &'a mut dyn Host,
@@ -71,10 +66,14 @@ impl Emitter<'_> {
         }
         let repeat = if let Kind::Repeat(op) = plan.steps[0].kind { Some(op) } else { None };
         self.recovery.begin_trace(start, plan.start, last_tag, repeat);
-        let mut runs_into = None;
-        for (&exit, &tag) in plan.exits.iter().zip(self.tags) {
+        let (mut runs_into, mut recorded) = (None, None);
+        for (index, &exit) in plan.exits.iter().enumerate() {
             let steps = &plan.steps[usize::from(self.progress.retired)..usize::from(exit.retired)];
-            self.begin_segment(steps, exit, tag);
+            let expected = (index..plan.exits.len()).find(|&index| !self.is_rare(index)).unwrap_or(index);
+            if recorded.replace(expected) != Some(expected) {
+                self.begin_record(steps, plan.exits[expected], self.tags[expected]);
+            }
+            self.begin_segment(steps);
             for (index, step) in steps.iter().enumerate() {
                 self.record_addresses(step);
                 if index + 1 < steps.len() || is_straight(step) {
@@ -83,7 +82,11 @@ impl Emitter<'_> {
                 }
             }
             let last = &plan.steps[usize::from(exit.retired) - 1];
-            runs_into = self.leave(last, exit);
+            if expected == index {
+                runs_into = self.leave(last, exit);
+            } else {
+                self.leave_rarely(last, self.tags[index]);
+            }
             if self.progress.retired < exit.retired {
                 self.retire(last);
             }
@@ -134,17 +137,38 @@ impl Emitter<'_> {
         self.recovery.add(self.doors.code.here(), recovery);
     }
 
-    /// Does the bookkeeping first, so that nothing comes between a comparison and its branch.
-    fn begin_segment(&mut self, steps: &[Decoded], exit: Exit, tag: Tag) {
-        let mode = self.doors.mode;
+    /// Whether an exit is a branch that is seldom taken, and whose record is only a tag.
+    fn is_rare(&self, index: usize) -> bool {
+        let Some(guide) = self.guide.filter(|_| !self.doors.mode.layout.addresses && crate::knob(1, 1) == 1) else {
+            return false;
+        };
+        let (exit, next) = (self.plan.exits[index], self.plan.exits.get(index + 1));
+        let step = &self.plan.steps[usize::from(exit.retired) - 1];
+        let is_expected = |leaning: &Leaning| leaning.is_strong && leaning.taken == step.event.followed;
+        // A trace that begins with a branch has its recovery point there.
+        exit.retired > 1
+            && next.is_some_and(|next| next.retired > exit.retired)
+            && !exit.transfer.examines_stack()
+            && step.raw.is_jcc_short_or_near()
+            && guide.get(&step.event.address).is_some_and(is_expected)
+    }
+
+    /// Stores the tag of the exit that `steps` are expected to lead to, and moves the cursor over its payload.
+    fn begin_record(&mut self, steps: &[Decoded], exit: Exit, tag: Tag) {
         let addresses: usize = steps.iter().map(|step| self.addresses(step)).sum();
-        let advance = 8 * (self.progress.words + addresses + mode.layout.transfer_words(exit.transfer)) as i64;
-        self.progress.unlisted = steps.iter().map(|step| self.touches(step)).sum();
+        let words = self.progress.words + addresses + self.doors.mode.layout.transfer_words(exit.transfer);
+        let advance = 8 * words as i64;
         let (code, progress) = (&mut self.doors.code, &mut self.progress);
         let cursor = progress.borrowed.tool(code, Tool::Cursor, NONE);
         code.store_u32(at(cursor, -progress.advance), tag.0);
         code.add(cursor, advance - progress.advance);
         progress.advance = advance;
+    }
+
+    /// Does the bookkeeping first, so that nothing comes between a comparison and its branch.
+    fn begin_segment(&mut self, steps: &[Decoded]) {
+        self.progress.unlisted = steps.iter().map(|step| self.touches(step)).sum();
+        let (mode, code, progress) = (self.doors.mode, &mut self.doors.code, &mut self.progress);
         if progress.unlisted > 0 {
             let list = progress.borrowed.tool(code, Tool::List, NONE);
             code.add(list, 8 * progress.unlisted as i64);

@@ -12,7 +12,7 @@ use iced_x86::{Code, Instruction, MemoryOperand};
 use isa::{Decoded, Kind, RegisterSet};
 
 /// The buffer is sifted once its length times this no longer fits 16 bits.
-const FULLNESS_SCALE: u32 = 2;
+const FULLNESS_SCALE: u32 = 1;
 
 impl Emitter<'_> {
     /// How many words an instruction adds to the buffer.
