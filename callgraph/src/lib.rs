@@ -23,6 +23,6 @@ pub use arcs::ArcId;
 pub use build::{Builder, Harvest, Inlined, Symbols};
 pub use code::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 pub use context::{Partition, Payer};
-pub use graph::{Activation, Fired, Graph, Hop, Landing, Lane, Leading, Leap, Settings};
+pub use graph::{Activation, Fired, Graph, Hop, Landing, Lane, Leading, Leap, Settings, Top};
 pub use pattern::{Match, Pattern, plain_name, without_clones};
 pub use rows::{MAX_EVENTS, Rows};

@@ -18,6 +18,10 @@ const ROOM: usize = 16;
 /// The first running totals, which change with every record and so stay in the owner's registers.
 pub type Leading = [u64; 3];
 
+/// Which frame of a lane is the newest.
+#[derive(Clone, Copy, Debug)]
+pub struct Top(u32);
+
 /// `EVENTS` is [`super::Settings::events`], or 0 for any number of events and for graphs with stacks or a timeline.
 /// Unless it is 0, the first totals are taken from a [`Leading`] and not from [`Self::totals`].
 #[derive(Debug)]
@@ -26,7 +30,8 @@ pub struct Lane<'a, const EVENTS: usize> {
     pub totals: &'a mut [u64; MAX_EVENTS],
     /// Those after `top` are spare.
     frames: &'a mut [Frame],
-    top: u32,
+    /// The owner keeps a copy while it runs, and puts that back.
+    pub top: Top,
     arcs: &'a mut [Arc],
     costs: &'a mut [u64],
     activations: &'a mut [u64],
@@ -50,7 +55,7 @@ impl Graph {
         let mut lane = Lane {
             totals: &mut self.totals,
             frames: &mut frames[..usable],
-            top,
+            top: Top(top),
             arcs: &mut self.arcs.hot,
             costs: self.arcs.costs.cells_mut(),
             activations: &mut self.thread.activations,
@@ -59,7 +64,7 @@ impl Graph {
             events: self.settings.events,
         };
         let result = run(&mut lane);
-        let open = open.wrapping_add_signed(lane.top as isize - top as isize);
+        let open = open.wrapping_add_signed(lane.top.0.wrapping_sub(top) as i32 as isize);
         frames.truncate(open);
         result
     }
@@ -82,65 +87,68 @@ impl Graph {
 impl<const EVENTS: usize> Lane<'_, EVENTS> {
     /// Whether every open call survives this stack pointer.
     #[inline(always)]
-    pub fn survives(&self, sp: u64) -> bool {
-        self.frames.get(self.top as usize).is_some_and(|top| sp < top.sp)
+    pub fn survives(&self, top: Top, sp: u64) -> bool {
+        self.frames.get(top.0 as usize).is_some_and(|top| sp < top.sp)
     }
 
     /// Opens a call, or a tail call, that is made at this stack pointer, and returns its payer.
     #[inline(always)]
-    pub fn open(&mut self, first: ArcId, sp: u64, is_tail: bool, leading: Leading) -> Option<Payer> {
-        self.read_meter();
-        let [top, frame] = pair(self.frames, self.top)?;
-        let sp = if is_tail {
-            sp.checked_add(8).filter(|&end| end == top.sp)?
-        } else {
-            Some(sp).filter(|&sp| sp < top.sp)?
-        };
-        frame.sp = sp;
-        let mut arc = self.arcs.get_mut(first.index())?;
-        let activations = self.activations.get_mut(arc.function.index())?;
+    pub fn open(&mut self, top: &mut Top, first: ArcId, sp: u64, is_tail: bool, leading: Leading) -> Option<Payer> {
+        self.read_meter(*top);
+        let [caller, frame] = pair(self.frames, top.0)?;
+        if if is_tail { sp.wrapping_add(8) != caller.sp } else { sp >= caller.sp } {
+            return None;
+        }
+        frame.sp = if is_tail { caller.sp } else { sp };
         (frame.arc, frame.weight) = (first, 0);
-        while !arc.suits(*activations) {
+        let mut arc = self.arcs.get_mut(first.index())?;
+        frame.function = arc.function;
+        let activations = self.activations.get_mut(arc.function.index())?;
+        if !arc.suits(*activations) {
             cold_path();
             frame.arc = arc.sibling;
             arc = self.arcs.get_mut(frame.arc.index())?;
+            // A loop would take registers from the common case, so only the lane for any settings has one.
+            while !arc.suits(*activations) {
+                frame.arc = (EVENTS == 0).then_some(arc.sibling)?;
+                arc = self.arcs.get_mut(frame.arc.index())?;
+            }
         }
-        let (id, payer) = (frame.arc, arc.callee);
-        (frame.function, frame.payer) = (arc.function, payer);
         *activations += 1;
         arc.calls += 1;
         arc.instructions = arc.instructions.wrapping_sub(leading[0]);
+        let (id, payer) = (frame.arc, arc.callee);
+        frame.payer = payer;
         if EVENTS == 0 {
             frame.node = match self.meter.as_mut().and_then(|it| it.stacks.as_mut()) {
-                Some(_) if self.details[id.index()].hidden => top.node,
-                Some(stacks) => stacks.child(top.node, payer),
+                Some(_) if self.details[id.index()].hidden => caller.node,
+                Some(stacks) => stacks.child(caller.node, payer),
                 None => NO_NODE,
             };
         }
         self.add_other_totals(id, leading, MINUS_ONE);
-        self.top += 1;
+        top.0 += 1;
         Some(payer)
     }
 
     /// Closes the calls that end with a return, and returns the next payer.
     #[inline(always)]
-    pub fn close(&mut self, sp: u64, leading: Leading) -> Option<Payer> {
-        self.read_meter();
-        loop {
-            let [below, top] = pair(self.frames, self.top.wrapping_sub(1))?;
-            if top.sp != sp || top.weight != 0 {
-                return None;
-            }
-            let (id, next) = (top.arc, (below.sp != sp).then_some(below.payer));
-            let (activations, arc) = (self.activations.get_mut(top.function.index())?, self.arcs.get_mut(id.index())?);
-            *activations -= 1;
+    pub fn close(&mut self, top: &mut Top, sp: u64, leading: Leading) -> Option<Payer> {
+        self.read_meter(*top);
+        let mut frame = self.frames.get(top.0 as usize).filter(|frame| frame.sp == sp)?;
+        while frame.weight == 0 {
+            let id = frame.arc;
+            self.activations[frame.function.index()] -= 1;
+            let arc = &mut self.arcs[id.index()];
             arc.instructions = arc.instructions.wrapping_add(leading[0]);
             self.add_other_totals(id, leading, 1);
-            self.top -= 1;
-            if next.is_some() {
-                return next;
+            top.0 = top.0.wrapping_sub(1);
+            frame = self.frames.get(top.0 as usize)?;
+            if frame.sp != sp {
+                return Some(frame.payer);
             }
         }
+        None
     }
 
     #[inline(always)]
@@ -156,10 +164,10 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
     }
 
     #[inline(always)]
-    fn read_meter(&mut self) {
+    fn read_meter(&mut self, top: Top) {
         if EVENTS == 0
             && let Some(meter) = &mut self.meter
-            && let Some(top) = self.frames.get(self.top as usize)
+            && let Some(top) = self.frames.get(top.0 as usize)
         {
             meter.read(&self.totals[..self.events], top);
         }
@@ -169,5 +177,5 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
 /// Two frames for one test of their index.
 #[inline(always)]
 fn pair(frames: &mut [Frame], first: u32) -> Option<&mut [Frame; 2]> {
-    frames.get_mut(first as usize..first as usize + 2)?.as_mut_array()
+    frames.get_mut(..first as usize + 2)?.last_chunk_mut()
 }

@@ -10,7 +10,7 @@ mod threads;
 mod tests;
 
 pub use landing::{Hop, Landing, Leap};
-pub use lane::{Lane, Leading};
+pub use lane::{Lane, Leading, Top};
 
 use crate::arcs::Arcs;
 use crate::context::Contexts;
