@@ -77,7 +77,7 @@ pub fn run(print: impl Fn(&str, f64)) {
         let run = Run::new(options, loader::Library::default(), Box::new(Discard));
         let mut observer = run.observe(Pid(1), &[]);
         let (units, records) = stream(&mut *observer);
-        let consume_all = || assert_eq!(observer.consume(&units, units.len()).unwrap(), units.len());
+        let consume_all = || assert_eq!(observer.consume(&units, units.len(), units.len()).unwrap(), units.len());
         print(&format!("consumed record, {mode}"), time(records, consume_all));
     }
 }

@@ -134,18 +134,15 @@ impl Image {
         Some(LinkAddr(segment.p_vaddr.wrapping_sub(segment.p_offset).wrapping_add(offset)))
     }
 
-    /// The size of the stored line tables, which tells whether [`Self::prepare_lines`] is worth a thread.
-    pub(crate) fn line_table_size(&self) -> u64 {
-        self.debug.file().section(".debug_line").map_or(0, |lines| lines.addresses.end.0 - lines.addresses.start.0)
+    /// Whether its lines take longer to read than a thread to start.
+    pub fn has_large_line_table(&self) -> bool {
+        const LARGE: u64 = 32 << 10;
+        self.debug.file().section(".debug_line").is_some_and(|it| it.addresses.end.0 - it.addresses.start.0 >= LARGE)
     }
 
     /// Whether it still reads from the file, rather than from a copy.
     pub(crate) fn is_mapped(&self) -> bool {
         self.elf.bytes.is_mapped()
-    }
-
-    pub(crate) fn prepare_lines(&self) {
-        self.debug.prepare_lines();
     }
 
     /// What has been found wrong with the file so far, and what that costs.

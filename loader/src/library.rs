@@ -3,7 +3,7 @@
 use crate::bytes::Bytes;
 use crate::debug_file::open_regular;
 use crate::elf::ElfFile;
-use crate::{Image, ImageId};
+use crate::{Image, ImageId, LinkAddr};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use rustc_hash::FxHashMap;
 use std::fs::{File, Metadata};
@@ -11,9 +11,6 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-/// Smaller line tables are indexed in less time than it takes to start a thread.
-const WORTH_A_THREAD: u64 = 32 << 10;
 
 /// How images are read.
 #[derive(Clone, Debug, Default)]
@@ -54,7 +51,6 @@ type Images = FxHashMap<(Identity, PathBuf), Arc<Image>>;
 pub struct Library {
     options: Arc<Options>,
     images: Arc<Mutex<Images>>,
-    unindexed: Arc<Mutex<Vec<Arc<Image>>>>,
 }
 
 impl Library {
@@ -81,18 +77,17 @@ impl Library {
         let elf = ElfFile::parse(bytes).map_err(|error| OpenError::Format(error.to_string()))?;
         let id = ImageId(images.len() as u32);
         let image = Arc::new(Image::new(id, path, elf, self.options.extra_debug_path.as_deref()));
-        if image.line_table_size() >= WORTH_A_THREAD {
-            locked(&self.unindexed).push(image.clone());
-        }
         images.insert(key, image.clone());
         Ok(image)
     }
 
-    /// Starts indexing the lines of the images opened so far on another thread, newest first.
-    pub fn prefetch_lines(&self) {
-        let images = std::mem::take(&mut *locked(&self.unindexed));
-        if !images.is_empty() {
-            in_background(move || images.iter().rev().for_each(|image| image.prepare_lines()));
+    /// Starts finding the lines of these addresses on another thread, last first, so that they are quick to find again.
+    pub fn prefetch_lines(&self, wanted: Vec<(Arc<Image>, Vec<LinkAddr>)>) {
+        let find = |(image, addresses): &(Arc<Image>, Vec<LinkAddr>)| {
+            addresses.iter().rev().for_each(|&address| _ = image.line(address));
+        };
+        if !wanted.is_empty() {
+            in_background(move || wanted.iter().rev().for_each(find));
         }
     }
 

@@ -143,7 +143,7 @@ fn finds_a_debug_file_by_build_id() {
     run(folder.path(), "strip sample");
     let library = Library::new(Options { extra_debug_path: Some(folder.path().join("debug")) });
     let image = library.open_path(&program).unwrap();
-    library.prefetch_lines();
+    library.prefetch_lines(vec![(image.clone(), image.functions().map(|function| function.start()).collect())]);
     assert_has_lines(&image, folder.path());
 }
 

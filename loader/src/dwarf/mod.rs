@@ -46,10 +46,6 @@ impl DebugInfo {
         self.damage.get().map(String::as_str)
     }
 
-    pub(crate) fn prepare_lines(&self) {
-        self.line_index();
-    }
-
     pub(crate) fn line(&self, address: LinkAddr) -> Option<SourceLine<'_>> {
         self.line_index()?.find(address, self)
     }

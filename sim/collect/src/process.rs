@@ -82,8 +82,8 @@ impl Observer for Process {
         self.get().define_prefix(exit, retired)
     }
 
-    fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
-        self.get().consume(units, stop)
+    fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure> {
+        self.get().consume(units, stop, known)
     }
 
     fn missed(&mut self, misses: &[[u32; 3]]) {

@@ -105,11 +105,12 @@ pub trait Observer {
     /// A tag for leaving the trace of `exit` by [`crate::Transfer::Next`] after `retired` instructions, at least 1.
     fn define_prefix(&mut self, exit: Tag, retired: u16) -> Tag;
 
-    /// Consumes the records that begin before unit `stop`, and returns the unit after the last of them.
+    /// Consumes the records that begin before unit `stop`, and returns the unit after the last of them. Those that begin
+    /// before `known`, which is no less, are complete too, and a glimpse of them saves time.
     ///
     /// The program can overwrite the stream, so nothing in it is trusted. More than 64 KiB at once means that a second
     /// core is idle.
-    fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure>;
+    fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure>;
 
     /// Takes the next [encoded](crate::Miss::encode) misses of the layout's sieve. Those of a record come before it is
     /// consumed, and are no more to be trusted.

@@ -19,7 +19,7 @@ use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::shared::HUGE_PAGE;
 use crate::os::signal::SignalSet;
-use crate::port::{CHUNKS, Port, chunk_offset};
+use crate::port::Port;
 use crate::process::Process;
 use crate::syscalls::{Conditions, Restart};
 use crate::tracee::Tracee;
@@ -60,7 +60,7 @@ pub(crate) struct Engine {
     conditions: Option<Conditions>,
     /// System calls and clock reads that translated code has not counted.
     calls: u64,
-    /// How many pieces of the arena are in huge pages.
+    /// How many pieces of translated code are in huge pages.
     huge_pages: usize,
     /// The observer's instructions at the last survey.
     surveyed_at: u64,
@@ -107,19 +107,12 @@ impl Engine {
         self.code.memory.write(address, bytes).is_ok()
     }
 
-    /// Moves one more piece of the arena to a huge page, once the run is long enough to repay the milliseconds that
+    /// Moves one more piece of translated code to a huge page, once there is enough to repay the milliseconds that
     /// this can take. The thread need not wait for it.
     fn grow_huge_pages(&mut self) {
-        const LONG_RUN: usize = 24;
-        const LARGE_CODE: usize = 3 * HUGE_PAGE / 4;
-        let code = if self.cache.size() >= LARGE_CODE { self.cache.size() } else { 0 };
-        let tables = (code > 0).then_some(0);
-        let code = (Arena::CODE.start..Arena::CODE.start + code).step_by(HUGE_PAGE);
-        let next = (0..CHUNKS).map(chunk_offset).chain(tables).chain(code).nth(self.huge_pages);
-        if let Some(offset) =
-            next.filter(|&it| self.stream.rolls() >= translate::knob(7, LONG_RUN) && !self.stream.is_writing(it))
-        {
-            self.port.memory.use_huge_page(offset);
+        const LARGE_CODE: usize = 3 * HUGE_PAGE;
+        if self.cache.size() >= LARGE_CODE.max(self.huge_pages * HUGE_PAGE) {
+            self.port.memory.use_huge_page(Arena::CODE.start + self.huge_pages * HUGE_PAGE);
             self.huge_pages += 1;
         }
     }
@@ -150,8 +143,7 @@ impl Process {
         // A survey takes about as long for each exit as the program does for a few instructions.
         const INSTRUCTIONS_PER_EXIT: u64 = 600;
         let (engine, now) = (&mut self.engine, self.observer.instructions());
-        if translate::knob(6, 600) > 0
-            && now - engine.surveyed_at > translate::knob(6, 600) as u64 * engine.cache.exits() as u64
+        if translate::knob(6, 600) > 0 && now - engine.surveyed_at > INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64
         {
             engine.surveyed_at = now;
             let survey = self.observer.survey();

@@ -291,7 +291,7 @@ impl Guest<'_, '_> {
         record.extend(words.into_iter().flat_map(|word| [word as u32, (word >> 32) as u32]));
         accesses.map_or(Ok(()), |accesses| engine.stream.sift(accesses, observer))?;
         engine.stream.drain(observer)?;
-        observer.consume(&record, 1).map(drop).map_err(Into::into)
+        observer.consume(&record, 1, 1).map(drop).map_err(Into::into)
     }
 }
 

@@ -19,6 +19,8 @@ const TAIL: usize = 4 * LONGEST_RECORD;
 const BODY: usize = CHUNK - TAIL;
 /// Small enough to stay in the first-level cache, and to keep a waiting thread waiting only microseconds.
 const SLICE: usize = 16 << 10;
+/// How much the observer can use of what follows a slice.
+const GLIMPSE: usize = 12;
 /// For when a request is expected at any moment.
 const SLIVER: usize = 1 << 10;
 
@@ -32,15 +34,13 @@ pub(crate) struct Stream {
     /// Records that begin before this offset of the chunk being written are complete. While no thread runs, it is
     /// where the next one goes.
     complete: usize,
-    /// How many chunks have ever been filled.
-    rolls: usize,
     slice: Vec<u32>,
     pub(crate) sifter: Option<Sifter>,
 }
 
 impl Stream {
     pub(crate) fn new(port: Rc<Port>) -> Self {
-        Self { port, reading: 0, writing: 0, position: 0, complete: 0, rolls: 0, slice: Vec::new(), sifter: None }
+        Self { port, reading: 0, writing: 0, position: 0, complete: 0, slice: Vec::new(), sifter: None }
     }
 
     /// Goes on with this sieve, which keeps its contents if it is the same. The stream must have been drained.
@@ -63,15 +63,6 @@ impl Stream {
         let first_cursor = self.port.arena.address(chunk_offset(self.writing)).0 - 4;
         let origin = ((self.writing * BODY) as u64).wrapping_sub(first_cursor);
         self.sifter.iter().for_each(|sifter| sifter.set(SieveWord::Origin, origin));
-    }
-
-    pub(crate) fn rolls(&self) -> usize {
-        self.rolls
-    }
-
-    /// Whether the chunk being written is the one at this offset of the arena.
-    pub(crate) fn is_writing(&self, offset: usize) -> bool {
-        chunk_offset(self.writing) == offset
     }
 
     /// Where the next record goes.
@@ -149,7 +140,6 @@ impl Stream {
             }
         }
         let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
-        self.rolls += 1;
         self.port.memory.copy_within(from, to, TAIL);
         self.writing += 1;
         self.complete = self.complete.saturating_sub(BODY);
@@ -173,21 +163,28 @@ impl Stream {
             (self.reading, self.position) = (self.reading + 1, self.position - BODY);
             return Ok(true);
         }
-        let limit = BODY.min(match &self.sifter {
+        let known = (BODY + GLIMPSE).min(match &self.sifter {
             Some(sifter) => sifter.horizon().saturating_sub(self.reading * BODY),
-            None if finished => BODY,
+            None if finished => CHUNK,
             None => self.complete,
         });
+        // The last records that are known cost more, so they wait for any that follow.
+        let has_plenty = self.position + GLIMPSE < known;
+        if let Some(sifter) = self.sifter.as_mut().filter(|_| !has_plenty)
+            && sifter.deliver(self.writing * BODY + CHUNK + LONGEST_RECORD, observer)?
+        {
+            return Ok(true);
+        }
+        let limit = if has_plenty { known - GLIMPSE } else { known.min(BODY) };
         if self.position >= limit {
-            let end = self.writing * BODY + CHUNK + LONGEST_RECORD;
-            return self.sifter.as_mut().map_or(Ok(false), |sifter| sifter.deliver(end, observer));
+            return Ok(false);
         }
         let length = most.min(limit - self.position);
         let count = (length + LONGEST_RECORD) / 4;
         self.slice.resize(self.slice.len().max(count), 0);
         let units = &mut self.slice[..count];
         self.port.memory.read(chunk_offset(self.reading) + self.position, units);
-        self.position += 4 * observer.consume(units, length / 4)?;
+        self.position += 4 * observer.consume(units, length / 4, (length + GLIMPSE).min(known - self.position) / 4)?;
         Ok(true)
     }
 

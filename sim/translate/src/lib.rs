@@ -109,11 +109,3 @@ pub trait Host {
 
 #[cfg(test)]
 mod tests;
-
-#[doc(hidden)]
-pub fn knob(index: usize, default: usize) -> usize {
-    static K: std::sync::LazyLock<[Option<usize>; 8]> = std::sync::LazyLock::new(|| {
-        std::array::from_fn(|i| std::env::var(format!("K{i}")).ok().and_then(|v| v.parse().ok()))
-    });
-    K[index].unwrap_or(default)
-}

@@ -25,6 +25,8 @@ const GUIDED_JUMPS: Limits = Limits { instructions: 72, branches: 12 };
 const MAX_ADDRESSES: usize = 48;
 /// A loop is unrolled while a record stays below this many addresses, since observers take short records faster.
 const MAX_UNROLLED_ADDRESSES: usize = 14;
+/// Beside a sieve, observers take a path faster if it enters no more lines of code than this.
+const MAX_LINES: usize = 3;
 /// A call that goes back by less than this may be of the caller itself.
 const LARGE_FUNCTION: u64 = 2048;
 /// Code is fetched this much at a time. A path that is not guided stays within the first.
@@ -235,7 +237,7 @@ impl Plan {
             return false;
         }
         let Some(since) = self.steps.iter().rev().position(|step| step.event.address == target) else {
-            return guide.is_none() || mode.layout.sieve.is_none() || self.lines_with(target) <= crate::knob(5, 3);
+            return guide.is_none() || mode.layout.sieve.is_none() || self.lines_with(target) <= MAX_LINES;
         };
         let after_round = |so_far: usize| so_far + so_far * (since + 1) / self.steps.len();
         let fits = after_round(self.steps.len()) <= limits.instructions

@@ -21,6 +21,9 @@ use std::hint::cold_path;
 /// The units of a transfer's record, if it has no addresses.
 const SHORT_RECORD: usize = 3;
 
+/// The loop takes a record only if it can see so many units past the first.
+pub const LOOK_AHEAD: usize = SHORT_RECORD;
+
 /// Which copy of the loop runs.
 #[derive(Clone, Copy, Debug)]
 pub enum Mode {

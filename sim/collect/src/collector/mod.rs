@@ -54,6 +54,8 @@ pub struct Collector {
     tallies: Tallies,
     /// By trace: whether a survey has called it busy.
     surveyed: Vec<bool>,
+    /// How many traces have had their lines prefetched.
+    traces_with_lines: usize,
     routes: Routes,
     /// By exit, where the inner loop needs more than a slot holds.
     fixed_costs: Option<Vec<FixedCosts>>,
@@ -103,6 +105,7 @@ impl Collector {
             graph,
             tallies: Tallies::default(),
             surveyed: Vec::new(),
+            traces_with_lines: 0,
             routes: Routes::default(),
             fixed_costs: counts_more.then(Vec::new),
             counters: Counters::default(),
@@ -206,7 +209,7 @@ impl Collector {
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
         (self.traces, self.tallies) = (Traces::new(layout).into(), Tallies::default());
-        self.surveyed.clear();
+        (self.surveyed, self.traces_with_lines) = Default::default();
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);
         self.sifted = self.sifted.as_ref().map(Sifted::without_plans);

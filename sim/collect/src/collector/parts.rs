@@ -103,9 +103,12 @@ impl Collector {
         self.shared.output.borrow_mut().finished(self.pid, &self.parts.dumped)
     }
 
-    pub(super) fn prefetch_lines(&self) {
+    /// Has another thread find the lines of the traces defined since the last time.
+    pub(super) fn prefetch_lines(&mut self) {
         if self.options().dump_line {
-            self.shared.library.prefetch_lines();
+            let new = std::mem::replace(&mut self.traces_with_lines, self.traces.trace_count())..;
+            let places = self.traces.starts()[new].iter().map(|start| start.place);
+            self.shared.library.prefetch_lines(self.catalog.with_large_line_tables(places));
         }
     }
 

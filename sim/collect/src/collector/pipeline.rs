@@ -54,7 +54,7 @@ impl Collector {
             let (end, found) = piece?;
             self.charges.clear();
             server.serve(&found, units, &self.shared.columns, &mut self.charges);
-            at = self.attribute(units, at, end)?;
+            at = self.attribute(units, at..end, end)?;
         }
         Ok(at)
     }

@@ -1,7 +1,7 @@
 //! Consuming the stream: batches, and the records that the inner loop declines.
 
 use super::Collector;
-use super::hot::{FixedCosts, Mode, Pause};
+use super::hot::{FixedCosts, LOOK_AHEAD, Mode, Pause};
 use super::pipeline::LONG_STRETCH;
 use crate::Options;
 use crate::columns::{INSTRUCTIONS, READS, WRITES};
@@ -12,6 +12,7 @@ use crate::traces::{Flow, Kind, Record, Variable, kind_of};
 use cachemodel::UseLevel;
 use callgraph::Place;
 use events::{Failure, GuestAddr};
+use std::ops::Range;
 
 /// The models run over at most this many units before the call graph catches up.
 const BATCH_UNITS: usize = 8192;
@@ -40,10 +41,14 @@ impl Deadlines {
 }
 
 impl Collector {
-    pub fn consume(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
+    pub fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure> {
         self.traces.check()?;
         let (stop, before) = (stop.min(units.len()), self.executed);
-        let result = if self.is_active() { self.consume_batches(units, stop) } else { self.count_only(units, stop) };
+        let result = if self.is_active() {
+            self.consume_batches(units, stop, known.clamp(stop, units.len()))
+        } else {
+            self.count_only(units, stop)
+        };
         self.shared.instructions.update(|instructions| instructions + (self.executed - before));
         if self.executed / WARM_AFTER != before / WARM_AFTER {
             self.prefetch_lines();
@@ -76,7 +81,7 @@ impl Collector {
         Ok(at)
     }
 
-    fn consume_batches(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
+    fn consume_batches(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure> {
         self.tallies.expect(stop);
         let mut at = 0;
         while at < stop {
@@ -87,8 +92,8 @@ impl Collector {
                 }
             }
             self.arrive_at_record(units, at)?;
-            let (end, undecided) = self.simulate(units, at, stop)?;
-            at = self.attribute(units, at, end.clamp(at + 1, stop))?;
+            let (end, undecided) = self.simulate(units, at..stop, known)?;
+            at = self.attribute(units, at..end.clamp(at + 1, stop), known)?;
             self.thread.undecided_branch = undecided;
         }
         Ok(at)
@@ -98,8 +103,8 @@ impl Collector {
     fn simulate(
         &mut self,
         units: &[u32],
-        at: usize,
-        stop: usize,
+        Range { start: at, end: stop }: Range<usize>,
+        known: usize,
     ) -> Result<(usize, Option<(GuestAddr, Place)>), Failure> {
         self.charges.clear();
         let tables = (&*self.traces, &self.shared.columns);
@@ -119,25 +124,31 @@ impl Collector {
             end = memory.simulate(tables, units, at..end, &mut self.charges)?;
         }
         let Some(branches) = &mut self.branches else { return Ok((end, None)) };
-        let predicted = branches.predict(tables, units, at..end.min(stop), stop, &mut self.charges)?;
+        let predicted = branches.predict(tables, units, at..end.min(stop), known, &mut self.charges)?;
         self.charges.merge();
         let undecided = predicted.undecided.map(|exit| self.traces.path(exit));
         Ok((predicted.end, undecided.map(|path| (path.address(path.last()), path.place(path.last())))))
     }
 
-    /// Takes the records from unit `at` to `stop` through the call graph. Returns the unit after them.
-    pub(super) fn attribute(&mut self, units: &[u32], mut at: usize, stop: usize) -> Result<usize, Failure> {
+    /// Takes the records that begin in `batch` through the call graph. Returns the unit after them.
+    pub(super) fn attribute(&mut self, units: &[u32], batch: Range<usize>, known: usize) -> Result<usize, Failure> {
+        let (Range { start: mut at, end: stop }, seen) = (batch.clone(), known.min(batch.end + LOOK_AHEAD));
         loop {
             self.arrive_at_record(units, at)?;
             // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.
             let room = usize::try_from(self.room() / self.traces.longest()).unwrap_or(usize::MAX);
-            let pause = match self.thread.watches_returns() || room.min(stop - at) <= 1 {
+            let pause = match self.thread.watches_returns() || room.min(seen - at) <= LOOK_AHEAD {
                 true => Pause::Uncounted(at),
-                false => self.run_hot(&units[..stop.min(at.saturating_add(room))], at),
+                false => self.run_hot(&units[..seen.min(at.saturating_add(room))], at),
             };
             let (Pause::Uncounted(start) | Pause::Unfollowed(start)) = pause;
+            if start >= stop {
+                self.book_evictions();
+                self.thread.reached = units[..known].get(start).and_then(|&tag| Some(self.traces.start_of(tag)?.place));
+                return Ok(start);
+            }
             let record = self.traces.record(units, start)?;
-            match (pause, units[..stop].get(record.end)) {
+            match (pause, units[..known].get(record.end)) {
                 (Pause::Uncounted(_), _) => self.count(units, record)?,
                 (_, Some(&next)) => self.learn_route(record, next),
                 _ => {}

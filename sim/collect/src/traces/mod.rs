@@ -123,6 +123,10 @@ impl Traces {
         self.starts.len()
     }
 
+    pub fn starts(&self) -> &[Start] {
+        &self.starts
+    }
+
     pub fn exit_count(&self) -> usize {
         self.exits.len()
     }

@@ -123,7 +123,7 @@ impl Engine {
         let mut at = 0;
         while at < self.units.len() {
             let stop = self.rng.choice([1, 30, 500, usize::MAX]).unwrap().min(self.units.len() - at);
-            at += self.observer.consume(&self.units[at..], stop).unwrap();
+            at += self.observer.consume(&self.units[at..], stop, self.rng.usize(stop..=self.units.len() - at)).unwrap();
         }
         self.units.clear();
     }

@@ -276,7 +276,7 @@ fn a_damaged_stream_is_an_error_at_worst() {
             let choices = [0, u32::MAX, other, engine.units[at] ^ 1 << rng.u32(..9)];
             engine.units[at] = if engine.units[at] == 0 { u32::MAX } else { rng.choice(choices).unwrap() };
         }
-        if let Err(error) = engine.observer.consume(&engine.units, length) {
+        if let Err(error) = engine.observer.consume(&engine.units, length, length) {
             assert!(error.to_string().contains("the event stream is damaged"), "{error}");
             errors += 1;
         }

@@ -33,7 +33,9 @@ impl Emitter<'_> {
         match last.kind {
             Kind::Conditional(target) if pending => self.conditional(last, target),
             Kind::Jump(Some(target)) => {
-                let (entry, door) = self.jump_target(last, target);
+                let is_tail_call = exit.transfer.examines_stack();
+                let key = if is_tail_call { self.callee(last, target) } else { Key::normal(target) };
+                let (entry, door) = self.jump_target(last, key);
                 if self.doors.effective(door) == Door::Body {
                     return Some(entry);
                 }
@@ -66,7 +68,7 @@ impl Emitter<'_> {
             (_, code) if step.event.followed => (step.next(), code.negate_condition_code()),
             taken => taken,
         };
-        let (entry, door) = self.jump_target(step, target);
+        let (entry, door) = self.jump_target(step, Key::normal(target));
         let (mut borrowed, advance) = (self.progress.borrowed.clone(), self.progress.advance);
         self.doors.branch_aside(code, entry, door, |side| {
             borrowed.go_home(side, NONE);
@@ -75,16 +77,21 @@ impl Emitter<'_> {
         });
     }
 
-    fn jump_target(&mut self, jump: &Decoded, target: GuestAddr) -> (EntryId, Door) {
-        let door = if target <= jump.event.address { Door::Checked } else { Door::Body };
-        let entry = self.doors.entry(Key::normal(target));
+    fn callee(&mut self, call: &Decoded, address: GuestAddr) -> Key {
+        let is_stub = self.host.is_stub(address);
+        Key { address, variant: if is_stub { Variant::StubFor(call.next().0 as u32) } else { Variant::Normal } }
+    }
+
+    fn jump_target(&mut self, jump: &Decoded, target: Key) -> (EntryId, Door) {
+        let door = if target.address <= jump.event.address { Door::Checked } else { Door::Body };
+        let entry = self.doors.entry(target);
         self.targets.push((entry, door));
         (entry, door)
     }
 
     fn conditional(&mut self, step: &Decoded, target: GuestAddr) {
         let code = step.raw.code();
-        let (entry, door) = self.jump_target(step, if step.event.followed { step.next() } else { target });
+        let (entry, door) = self.jump_target(step, Key::normal(if step.event.followed { step.next() } else { target }));
         if step.event.followed {
             self.doors.branch(code.as_near_branch().negate_condition_code(), entry, door);
         } else if code.is_jcc_short_or_near() {
@@ -132,9 +139,8 @@ impl Emitter<'_> {
         // The tracer's core has read the stream's lines since they were last written, and must first give them up.
         self.code().on_memory(Code::Prefetchw_m8, at(R11, STREAM_AHEAD));
         if let Some(address) = target {
-            let variant =
-                if self.host.is_stub(address) { Variant::StubFor(return_address.0 as u32) } else { Variant::Normal };
-            let callee = self.doors.entry(Key { address, variant });
+            let key = self.callee(step, address);
+            let callee = self.doors.entry(key);
             self.targets.push((callee, Door::Call));
             self.code().constant(R10, return_address.0);
             self.point(step, false);

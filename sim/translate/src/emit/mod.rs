@@ -139,7 +139,7 @@ impl Emitter<'_> {
 
     /// Whether an exit is a branch that is seldom taken, and whose record is only a tag.
     fn is_rare(&self, index: usize) -> bool {
-        let Some(guide) = self.guide.filter(|_| !self.doors.mode.layout.addresses && crate::knob(1, 1) == 1) else {
+        let Some(guide) = self.guide.filter(|_| !self.doors.mode.layout.addresses) else {
             return false;
         };
         let (exit, next) = (self.plan.exits[index], self.plan.exits.get(index + 1));
