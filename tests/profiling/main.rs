@@ -17,6 +17,7 @@ mod processes;
 mod readers;
 mod repeat;
 mod runtimes;
+mod sieve;
 mod signals;
 mod stored;
 mod terminal;

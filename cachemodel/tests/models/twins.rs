@@ -60,6 +60,37 @@ fn a_stamped_cache_in_batches_and_one_access_at_a_time() {
 }
 
 #[test]
+fn a_numbered_cache_at_a_glance_and_one_line_at_a_time() {
+    for_seeds(|rng, seed| {
+        let geometry = generate::geometry(rng);
+        let (mut cache, mut twin) = (NumberedCache::new(geometry), NaiveCache::of(geometry));
+        for pair in generate::trace(rng, geometry.size() / 2).as_chunks::<2>().0 {
+            let expected = pair.map(|span| twin.access(Span::new(span.address, 1)));
+            let lines = pair.map(|span| cache.number(span.address));
+            let at_a_glance = !cache.are_rivals(lines[0], lines[1]) && cache.residents().hit_all(lines);
+            let hits = if at_a_glance { [true; 2] } else { lines.map(|line| cache.access(line)) };
+            assert_eq!(hits, expected, "seed {seed}");
+        }
+        assert!(!cache.residents().hit_all([LineNumber::NONE]));
+    });
+}
+
+#[test]
+fn outer_levels_in_batches_and_one_access_at_a_time() {
+    for_seeds(|rng, seed| {
+        let sixteen_ways = Geometry::new(4096, 16, 64).unwrap();
+        let caches =
+            Caches { ll: if seed % 2 == 0 { sixteen_ways } else { generate::geometry(rng) }, ..generate::caches(rng) };
+        let [mut batched, mut single] = [(); 2].map(|()| OuterLevels::new(&caches));
+        for spans in generate::trace(rng, caches.ll.size()).chunks(rng.usize(1..200)) {
+            let mut batch: Vec<_> = spans.iter().map(|span| (span.cut_to(32), Level::First)).collect();
+            batched.access_all(&mut batch, |item| item.0, |item, level| item.1 = level);
+            batch.into_iter().for_each(|(span, level)| assert_eq!(level, single.access(span), "seed {seed}"));
+        }
+    });
+}
+
+#[test]
 fn hierarchy_with_and_without_prefetch() {
     for_seeds(|rng, seed| {
         let caches = generate::caches(rng);

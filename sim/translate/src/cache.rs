@@ -19,8 +19,6 @@ const MAX_CHAIN: usize = 6;
 const HEADROOM: usize = 4 << 20;
 /// Keeps the observer's tables, and ours, in proportion when a program rewrites its code without end.
 const MAX_EXITS: usize = 2_000_000;
-/// So many traces fit in the headroom.
-const MOST_STRAIGHTENED: usize = 2000;
 const PAGE_SHIFT: u32 = 12;
 
 /// Why translated code has left for the tracer.
@@ -228,38 +226,37 @@ impl CodeCache {
     /// trace, at a store to the stream.
     pub fn straighten(&mut self, survey: Survey, host: &mut dyn Host) {
         self.guide = survey.branches.into_iter().collect();
-        let keys = survey
-            .busy
-            .into_iter()
-            .flat_map(|address| [Variant::Normal, Variant::MidBlock].map(|variant| Key { address, variant }));
+        let variants = |address| [Variant::Normal, Variant::MidBlock].map(|variant| Key { address, variant });
         let mut old = Vec::new();
-        for key in keys {
-            let entry = self.doors.find(key).filter(|&entry| !self.needs_body(entry) && !has(&self.guided, entry));
-            if let Some(entry) = entry.filter(|_| old.len() < MOST_STRAIGHTENED && !self.is_full()) {
+        for key in survey.busy.into_iter().flat_map(variants) {
+            if let Some(entry) = self.doors.find(key).filter(|&it| !self.needs_body(it) && !has(&self.guided, it)) {
                 set(&mut self.guided, entry, true);
                 old.extend(self.doors.abandon(entry).map(|ways| (entry, ways)));
             }
         }
         // Those that are entered by a door go first, so that the others can follow whatever runs into them.
         for &(entry, ways) in &old {
-            if ways.is_called {
-                self.supply(entry, Door::Call, host);
-            }
-            if ways.has_landing {
+            self.supply_if(ways.is_called, entry, Door::Call, host);
+            if ways.has_landing && !self.is_full() {
                 self.doors.jump_landing(entry);
                 self.run_into(entry, host);
             }
         }
-        old.iter().for_each(|&(entry, _)| self.supply(entry, Door::Body, host));
+        old.iter().for_each(|&(entry, _)| self.supply_if(true, entry, Door::Body, host));
         for (entry, ways) in old {
             for door in [Door::Checked, Door::Call] {
-                if self.doors.is_awaited(entry, door) {
-                    self.supply(entry, door, host);
-                }
+                self.supply_if(self.doors.is_awaited(entry, door), entry, door, host);
             }
-            self.doors.redirect(ways.body, self.doors.address(entry, Door::Body).expect("it has been supplied"));
+            let body = self.doors.address(entry, Door::Body).unwrap_or_else(|| self.doors.stub(entry, Door::Body));
+            self.doors.redirect(ways.body, body);
         }
         self.doors.commit(host);
+    }
+
+    fn supply_if(&mut self, is_wanted: bool, entry: EntryId, door: Door, host: &mut dyn Host) {
+        if is_wanted && !self.is_full() {
+            self.supply(entry, door, host);
+        }
     }
 
     /// Forgets what was translated from `range`.

@@ -1,8 +1,8 @@
 //! What can be checked without running the code. The end-to-end tests hold it to the step engine.
 
 use super::*;
-use events::{Exit, Transfer};
-use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
+use events::{Exit, Leaning, Survey, Transfer};
+use iced_x86::{Code, Decoder, DecoderOptions, Instruction, Mnemonic};
 use std::collections::BTreeMap;
 
 const START: GuestAddr = GuestAddr(0x40_0000);
@@ -88,6 +88,23 @@ fn a_small_loop_is_unrolled() {
 }
 
 #[test]
+fn a_busy_trace_is_replaced_by_one_that_follows_its_usual_path() {
+    // test eax, eax; jne +1; ret; test ebx, ebx; je +1; ret; nop; ret
+    let mut program = Program::of("85 c0 75 01 c3 85 db 74 01 c3 90 c3");
+    let (mut cache, old) = program.translate(Mode { layout: GRAPH, ..Mode::default() });
+    let branches = [(2, true), (7, false)].map(|(at, is_strong)| (START + at, Leaning { taken: true, is_strong }));
+    cache.straighten(Survey { busy: vec![START], branches: branches.into() }, &mut program);
+
+    let exits: Vec<_> = program.traces[1].1.iter().map(|exit| (exit.retired, exit.transfer)).collect();
+    assert_eq!(exits, [(2, Transfer::Next), (4, Transfer::Next), (6, Transfer::Return)]);
+    let new = cache.enter(Destination { address: START, arrival: Arrival::Branch }, &mut program);
+    assert_eq!(program.translated(old)[0].near_branch_target(), new.0);
+    // The tag of the exit that is seldom taken is stored only if it is.
+    let tags = program.translated(new).into_iter().filter(|it| it.code() == Code::Mov_rm32_imm32);
+    assert_eq!(tags.map(|store| store.immediate32()).collect::<Vec<_>>(), [4, 6]);
+}
+
+#[test]
 fn code_that_can_change_ends_after_a_store() {
     // nop; mov [rdi], al; ret
     let program = Program { volatile: true, ..Program::of("90 88 07 c3") };
@@ -145,6 +162,9 @@ fn any_bytes_can_be_translated_in_any_mode() {
             cache.enter(Destination { address: START + offset, arrival: Arrival::Branch }, &mut program);
             program.arena.clear();
         }
+        let mut leaning = |offset| (START + offset, Leaning { taken: random.bool(), is_strong: random.bool() });
+        let (busy, branches) = ((0..500).map(|offset| START + offset).collect(), (0..2000).map(&mut leaning).collect());
+        cache.straighten(Survey { busy, branches }, &mut program);
         for (instructions, exits) in &program.traces {
             assert_eq!(usize::from(exits.last().unwrap().retired), instructions.len());
             assert!(exits.iter().all(|&exit| layout.payload_words(instructions, exit) <= events::MAX_PAYLOAD_WORDS));

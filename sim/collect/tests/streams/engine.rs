@@ -1,6 +1,7 @@
 //! Feeds what a generated program does to a collector, in traces of one instruction or of many.
 
 use crate::program::{Event, Executed, FUNCTION_BYTES, FUNCTIONS, TEXT};
+use crate::sieve::NaiveSieve;
 use callgraph::profile::Profile;
 use events::{
     Backing, Exit, Failure, GuestAddr, GuestMemory, Instruction, Layout, Mapping, Observer, Pid, Request, Tag,
@@ -69,6 +70,7 @@ pub struct Engine {
     pub units: Vec<u32>,
     parts: Parts,
     layout: Layout,
+    sieve: Option<NaiveSieve>,
     rng: Rng,
     longest: usize,
     traces: HashMap<GuestAddr, Rc<Defined>>,
@@ -84,7 +86,16 @@ impl Engine {
         let (layout, rng) = (observer.layout(), Rng::with_seed(seed));
         observer.restart(layout);
         observer.thread_created(ThreadNumber(2), GuestAddr(0x6000_0000));
-        Self { observer, units: Vec::new(), parts, layout, rng, longest, traces: HashMap::new() }
+        Self {
+            observer,
+            units: Vec::new(),
+            parts,
+            layout,
+            sieve: layout.sieve.map(NaiveSieve::new),
+            rng,
+            longest,
+            traces: HashMap::new(),
+        }
     }
 
     pub fn profile(mut self, mut events: &[Event]) -> Vec<Profile> {
@@ -98,7 +109,9 @@ impl Engine {
             }
             if self.layout != self.observer.layout() || (self.longest > 1 && self.rng.u32(..2000) == 0) {
                 self.flush();
+                let kept = self.sieve.take().filter(|_| self.layout.sieve == self.observer.layout().sieve);
                 (self.layout, self.traces) = (self.observer.layout(), HashMap::new());
+                self.sieve = kept.map(NaiveSieve::restarted).or(self.layout.sieve.map(NaiveSieve::new));
                 self.observer.restart(self.layout);
             }
         }
@@ -154,7 +167,10 @@ impl Engine {
         if self.layout.addresses {
             words.extend(run[..=last].iter().flat_map(|executed| &executed.addresses));
         }
-        if self.layout.addresses || !matches!(run[last].transfer, Transfer::Vector(_)) {
+        if let Some(sieve) = &mut self.sieve {
+            run[..=last].iter().for_each(|executed| self.observer.missed(&sieve.misses(executed)));
+        }
+        if self.layout.has_accesses() || !matches!(run[last].transfer, Transfer::Vector(_)) {
             words.extend(&run[last].payload);
         }
         if has_sp && self.layout.stack {
@@ -193,7 +209,7 @@ impl Engine {
             }
             if !goes_on {
                 let transfer = match executed.transfer {
-                    Transfer::Vector(_) if !self.layout.addresses => Transfer::Next,
+                    Transfer::Vector(_) if !self.layout.has_accesses() => Transfer::Next,
                     transfer => executed.branch_target.map_or(transfer, |to| Transfer::Jump(Some(to))),
                 };
                 exits.push(Exit { retired, transfer });

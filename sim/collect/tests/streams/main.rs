@@ -3,6 +3,7 @@
 mod engine;
 mod naive;
 mod program;
+mod sieve;
 
 use cachemodel::{Caches, Geometry, TlbGeometry, Tlbs};
 use callgraph::profile::{FunctionIndex, Profile};
@@ -122,6 +123,35 @@ fn every_loop_agrees_with_the_naive_consumer() {
             }
         }
     }
+}
+
+/// Caches whose D1 an engine can run. Some are small enough that the generated strings count as long.
+fn with_sieve(seed: u64, options: &Options) -> Options {
+    let shapes = [(128, 2, 32), (1024, 2, 64), (2048, 8, 128)];
+    let (size, ways, line) = shapes[seed as usize / 2 % shapes.len()];
+    let mut options = Options { sieve: true, ..options.clone() };
+    options.caches.iter_mut().for_each(|caches| caches.geometry.d1 = Geometry::new(size, ways, line).unwrap());
+    options
+}
+
+#[test]
+fn a_sieve_changes_no_profile() {
+    let mut sifted = 0;
+    for seed in 0..18 {
+        let requests: &[u64] = if seed % 2 == 0 { &[] } else { &[DUMP, ZERO, TOGGLE, TOGGLE, START, START, STOP] };
+        let events = Program::new(seed).run(STEPS, requests);
+        for (index, options) in [vec![with_caches(seed)], variations(seed)].concat().iter().enumerate() {
+            let options = with_sieve(seed, options);
+            let engine = Engine::new(&options, 20, seed);
+            if engine.observer.layout().sieve.is_some() {
+                let expected = Engine::new(&Options { sieve: false, ..options }, 1, seed).profile(&events);
+                let case = format!("seed {seed}, variation {index}");
+                Facts::by_part(&engine.profile(&events)).assert_same(&Facts::by_part(&expected), &case);
+                sifted += 1;
+            }
+        }
+    }
+    assert_eq!(sifted, 4 * 18);
 }
 
 #[test]
@@ -264,6 +294,7 @@ fn a_damaged_stream_is_an_error_at_worst() {
     for seed in 0..400 {
         let mut rng = fastrand::Rng::with_seed(seed);
         let options = [variations(seed), vec![plain(), with_caches(seed)]].concat().swap_remove(seed as usize % 14);
+        let options = if seed / 14 % 2 == 0 { options } else { with_sieve(seed, &options) };
         let mut events = Program::new(seed).run(600, &[]);
         events.truncate(events.iter().take_while(|event| matches!(event, Event::Executed(_))).count());
         let (mut engine, mut recorded) = (Engine::new(&options, 20, seed), 0);

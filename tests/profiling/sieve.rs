@@ -1,0 +1,46 @@
+//! D1 in the program's own process gives the profile that the model in rgrind does, on runs too long to step.
+
+use crate::support::{Job, Profiled, each};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use std::time::Duration;
+
+/// A dump that never falls due leaves D1 to the model, and changes nothing else.
+const WITHOUT_SIEVE: &str = "--dump-every-bb=1000000000000000";
+const SHAPES: [&str; 4] = ["--D1=32768,8,64", "--D1=256,2,32", "--D1=49152,12,64", "--D1=131072,16,128"];
+
+fn assert_same(sifted: &Profiled, modelled: &Profiled, what: &str) {
+    assert_eq!((sifted.stdout.lines().last(), sifted.status.code()), (Some("passed"), Some(0)), "{}", sifted.stderr);
+    sifted.costs().assert_same(&modelled.costs(), what);
+}
+
+#[test]
+fn in_every_shape_and_for_every_kind_of_access() {
+    let kinds = ["mixed", "strings", "lanes", "recursion", "spin", "thrash", "fork", "threads", "restart"];
+    each(kinds.map(|kind| (kind.to_owned(), kind)), |kind| {
+        let job = Job::guest("sieve.c").arg(kind);
+        for shape in SHAPES {
+            let options = ["--tool=cachesim", "--deterministic", shape];
+            assert_same(&job.rgrind(&options), &job.rgrind(&[&options[..], &[WITHOUT_SIEVE]].concat()), shape);
+        }
+    });
+}
+
+/// Each such signal stops the thread wherever it is, as often as not in the sieve's own routine.
+#[test]
+fn under_a_hail_of_ignored_signals() {
+    let job = Job::guest("sieve.c").arg("hail");
+    let started = job.start(&["--tool=cachesim", "--deterministic"]);
+    started.line_after("ready");
+    let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", started.pid())).unwrap();
+    let (program, mut sent) = (Pid::from_raw(children.trim().parse().unwrap()), 0);
+    started.send("go\n");
+    while kill(program, Signal::SIGWINCH).is_ok() && sent < 2000 {
+        std::thread::sleep(Duration::from_micros(100));
+        sent += 1;
+    }
+    let quiet = job.start(&["--tool=cachesim", "--deterministic", WITHOUT_SIEVE]);
+    quiet.line_after("ready");
+    quiet.send("go\n");
+    assert_same(&started.finish(), &quiet.finish(), &format!("after {sent} signals"));
+}
