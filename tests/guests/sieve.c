@@ -100,8 +100,8 @@ int main(int argc, char **argv)
     }
     if (!strcmp(kind, "restart")) {
         mixed(NULL);
-        rgrind_stop_instrumentation();
-        rgrind_start_instrumentation();
+        rgrind_stop();
+        rgrind_start();
     }
     mixed(NULL);
     return passed();
