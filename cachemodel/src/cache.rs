@@ -1,7 +1,7 @@
 //! One level of cache.
 
 use crate::geometry::Shape;
-use crate::ways::{Search, promote_vector, tag};
+use crate::ways::{Search, promote_by_halves, tag};
 use crate::{Geometry, Line, Span};
 use fearless_simd::Simd;
 
@@ -58,11 +58,11 @@ impl Cache {
                 std::hint::black_box(warmed.fold(0, |sum, set| sum ^ set[0]));
                 for item in items {
                     let (first, last) = shape.ends(span(item));
-                    let set = &mut sets[shape.set(first)];
-                    let mut hit = set[0] == tag(first) || promote_vector(avx2, set, tag(first));
-                    if first != last {
-                        hit &= promote_vector(avx2, &mut sets[shape.set(last)], tag(last));
-                    }
+                    let mut access = |line| {
+                        let set = &mut sets[shape.set(line)];
+                        set[0] == tag(line) || promote_by_halves(avx2, set, tag(line))
+                    };
+                    let hit = access(first) & (first == last || access(last));
                     served(item, hit);
                 }
             },

@@ -143,7 +143,7 @@ impl Process {
         // A survey takes about as long for each exit as the program does for a few instructions.
         const INSTRUCTIONS_PER_EXIT: u64 = 600;
         let (engine, now) = (&mut self.engine, self.observer.instructions());
-        if now - engine.surveyed_at > INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64 {
+        if now - engine.surveyed_at > (INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64).max(now / 8) {
             engine.surveyed_at = now;
             let survey = self.observer.survey();
             if !survey.busy.is_empty() {

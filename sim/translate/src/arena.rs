@@ -83,6 +83,8 @@ pub enum SieveWord {
     Stop,
     /// The end of the misses of its head.
     Reported,
+    /// A constant of the keys, for which the routine has no register.
+    Bias,
     /// How many bytes of batches have ever been written.
     Written = 16,
     /// A thread leaves for the tracer once it has written so many.

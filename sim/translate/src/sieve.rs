@@ -77,7 +77,7 @@ const _: () = assert!(SieveTables::WAYS_AT + 16 * Sieve::MOST_LINES <= Arena::SI
 const UNROLLED: i64 = 8;
 const TICK: i64 = SieveTables::TICK as i64;
 
-// The routine's registers. `rax`, `rbx`, `rcx` and `rdx` are scratch.
+// The routine's registers. `rax`, `rbx`, `rcx`, `rdx` and `r9` are scratch.
 const TABLES: Register = RBP;
 /// After the current touch.
 const IN: Register = RSI;
@@ -90,7 +90,6 @@ const NOW: Register = R12;
 const TOUCH: Register = R15;
 const FOLD: Register = R13;
 const LINE_MASK: Register = R8;
-const BIAS: Register = R9;
 const HIT_MASK: Register = R14;
 /// The bytes of a string that are done. By then `HIT_MASK` is not needed.
 const DONE: Register = R14;
@@ -168,12 +167,13 @@ impl Routine<'_> {
             (TABLES, tables),
             (IN, buffer),
             (FOLD, SieveTables::FOLD),
-            (BIAS, SieveTables::BIAS),
+            (RAX, SieveTables::BIAS),
             (LINE_MASK, self.tables.line_mask()),
             (HIT_MASK, !offsets),
         ] {
             self.code.constant(register, value);
         }
+        self.store(SieveWord::Bias, RAX);
         self.load(NOW, SieveWord::Clock);
         self.load(TO_POSITION, SieveWord::Position);
         self.code.lea(TO_POSITION, MemoryOperand::with_index_scale_displ_size(TO_POSITION, 8, -8, 8));
@@ -273,7 +273,7 @@ impl Routine<'_> {
         self.code.mov(RAX, TOUCH);
         op!(self, And_r64_rm64, RAX, LINE_MASK);
         op!(self, Imul_r64_rm64, RAX, FOLD);
-        op!(self, Sub_r64_rm64, RAX, BIAS);
+        op!(self, Sub_r64_rm64, RAX, self.word(SieveWord::Bias));
         self.code.load(RBX, way(0));
         op!(self, Xor_r64_rm64, RBX, RAX);
         let hinted = self.code.forward(Je_rel32_64);
@@ -308,11 +308,17 @@ impl Routine<'_> {
     /// Puts the key in `rax` in the oldest way of the set at `rcx`, and that way in `rcx`.
     fn replace_oldest(&mut self) {
         self.code.lea(RBX, way(1));
-        self.code.load(RCX, at(RBX, 0));
-        for other in 1..self.tables.0.ways() as i64 {
-            op!(self, Cmp_r64_rm64, RCX, at(RBX, 16 * other));
-            op!(self, Cmovns_r64_rm64, RCX, at(RBX, 16 * other));
+        // Even and odd ways apart, which halves the wait.
+        for (way, oldest) in (0..self.tables.0.ways() as i64).zip([RCX, R9].into_iter().cycle()) {
+            if way < 2 {
+                self.code.load(oldest, at(RBX, 16 * way));
+            } else {
+                op!(self, Cmp_r64_rm64, oldest, at(RBX, 16 * way));
+                op!(self, Cmovns_r64_rm64, oldest, at(RBX, 16 * way));
+            }
         }
+        op!(self, Cmp_r64_rm64, RCX, R9);
+        op!(self, Cmovns_r64_rm64, RCX, R9);
         op!(self, And_rm32_imm32, ECX, TICK as i32 - 1);
         self.code.store(way(0), RAX);
         self.code.lea(NEXT_OUT, at(OUT, SieveTables::ENTRY as i64));

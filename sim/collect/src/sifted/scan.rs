@@ -1,6 +1,6 @@
 //! The pass over records: it runs I1, and finds the record and site of each miss of the sieve.
 
-use super::plans::{Glance, Plans};
+use super::plans::{Glance, NEAR_LINES, Plans};
 use crate::traces::{Kind, StreamError, Traces, exit_of, kind_of, words_of};
 use cachemodel::{Address, Caches, Level, LineNumber, NumberedCache, Span};
 use events::Miss;
@@ -150,16 +150,12 @@ impl Scanner {
     fn take_record(&mut self, unit: usize, exit: usize, is_near: bool) {
         let (glance, first) = (self.plans.glances[exit], self.found.len());
         let first_fetch = glance.first_site() + glance.positions();
-        let mut fetch = |site: u32, line| {
+        for index in 0..if is_near { NEAR_LINES } else { self.plans.fetches[exit].into() } {
+            let site = first_fetch + index as u32;
+            let line = if is_near { glance.lines[index] } else { self.plans.sites[site as usize].line };
             if !self.code.access(line) {
                 self.found.push(Found::new(unit, site, Address(0)));
             }
-        };
-        if is_near {
-            (first_fetch..).zip(glance.lines).for_each(|(site, line)| fetch(site, line));
-        } else {
-            let sites = first_fetch..first_fetch + u32::from(self.plans.fetches[exit]);
-            sites.for_each(|site| fetch(site, self.plans.sites[site as usize].line));
         }
         let has_fetches = self.found.len() > first;
         self.queue.take((unit, self.position), glance, &mut self.found);
