@@ -9,8 +9,6 @@ use std::hint::select_unpredictable;
 
 /// Neighbouring lines are numbered together, at least so many at a time.
 const SMALLEST_GROUP: usize = 64;
-/// The time of a line that is not resident.
-const ABSENT: u64 = 0;
 
 /// A line of one [`NumberedCache`], or of its clones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +25,8 @@ pub struct NumberedCache {
     shape: Shape,
     /// The first number of each group. A group is a whole number of times the sets, so a number tells its set.
     groups: FxHashMap<u64, u32>,
-    /// By number.
+    /// Both by number. Hits only read the one and only write the other, so none waits for the one before.
+    is_resident: Vec<bool>,
     used: Vec<u64>,
     /// Set by set.
     ways: Box<[LineNumber]>,
@@ -39,14 +38,22 @@ impl NumberedCache {
     pub fn new(geometry: Geometry) -> Self {
         let (shape, groups) = (geometry.0, FxHashMap::default());
         let ways = vec![LineNumber::NONE; shape.lines()].into();
-        Self { shape, groups, used: vec![ABSENT; group_size(shape)], ways, clock: ABSENT }
+        Self {
+            shape,
+            groups,
+            is_resident: vec![false; group_size(shape)],
+            used: vec![0; group_size(shape)],
+            ways,
+            clock: 0,
+        }
     }
 
     /// The number of the line that holds `address`.
     pub fn number(&mut self, address: Address) -> LineNumber {
         let (line, size) = (self.shape.ends(Span::new(address, 1)).0.0, group_size(self.shape));
         let first = *self.groups.entry(line / size as u64).or_insert_with(|| {
-            self.used.resize(self.used.len() + size, ABSENT);
+            self.used.resize(self.used.len() + size, 0);
+            self.is_resident.resize(self.used.len(), false);
             (self.used.len() - size) as u32
         });
         LineNumber(first + (line % size as u64) as u32)
@@ -60,14 +67,16 @@ impl NumberedCache {
     /// Lends what a run of hits needs.
     #[inline(always)]
     pub fn residents(&mut self) -> Residents<'_> {
-        Residents { used: &mut self.used, now: self.clock, clock: &mut self.clock }
+        let is_resident = &self.is_resident[..self.used.len()];
+        Residents { is_resident, used: &mut self.used, now: self.clock, clock: &mut self.clock }
     }
 
     /// Accesses a line other than [`LineNumber::NONE`], and returns whether it was resident.
     #[inline(always)]
     pub fn access(&mut self, line: LineNumber) -> bool {
         self.clock += 1;
-        let hit = std::mem::replace(&mut self.used[line.0 as usize], self.clock) != ABSENT;
+        self.used[line.0 as usize] = self.clock;
+        let hit = self.is_resident[line.0 as usize];
         if !hit {
             let start = self.set_start(line);
             let set = &mut self.ways[start..start + self.shape.ways()];
@@ -75,7 +84,8 @@ impl NumberedCache {
                 Some(eight) => oldest(eight, &self.used),
                 None => oldest(set, &self.used),
             };
-            self.used[std::mem::replace(&mut set[way], line).0 as usize] = ABSENT;
+            self.is_resident[std::mem::replace(&mut set[way], line).0 as usize] = false;
+            self.is_resident[line.0 as usize] = true;
         }
         hit
     }
@@ -89,6 +99,7 @@ impl NumberedCache {
 /// The resident lines of a [`NumberedCache`], borrowed so that the host keeps their whereabouts in registers.
 #[derive(Debug)]
 pub struct Residents<'a> {
+    is_resident: &'a [bool],
     used: &'a mut [u64],
     now: u64,
     clock: &'a mut u64,
@@ -102,8 +113,8 @@ impl Residents<'_> {
         self.now += 1;
         for line in lines {
             match self.used.get_mut(line.0 as usize) {
-                None | Some(&mut ABSENT) => return false,
-                Some(time) => *time = self.now,
+                Some(time) if self.is_resident[line.0 as usize] => *time = self.now,
+                _ => return false,
             }
         }
         true

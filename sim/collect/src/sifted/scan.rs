@@ -52,20 +52,19 @@ impl Queue {
     /// Takes the misses of the record at `unit`, whose accesses begin at `position`. Returns [`Self::next`].
     #[inline(always)]
     fn take(&mut self, (unit, position): (usize, u32), glance: Glance, found: &mut Vec<Found>) -> u32 {
+        let (mut next, before) = (position.wrapping_add(FAR), found.len());
         for &miss in &self.misses[self.taken..] {
             let Miss { position: at, touch } = Miss::decode(miss);
             let ordinal = at.wrapping_sub(position);
             if ordinal >= glance.positions() {
-                if is_before(at, position) {
-                    cold_path();
-                    self.is_damaged = true;
-                }
-                return at;
+                next = at;
+                break;
             }
             found.push(Found::new(unit, glance.first_site() + ordinal, Address(touch.address().0)));
-            self.taken += 1;
         }
-        position.wrapping_add(FAR)
+        self.taken += found.len() - before;
+        self.is_damaged |= is_before(next, position);
+        next
     }
 }
 
@@ -133,6 +132,7 @@ impl Scanner {
         while let Some(&tag) = units.get(at) {
             let Some(&glance) = glances.get(exit_of(tag)) else { break };
             if !code.hit_all(glance.lines) {
+                cold_path();
                 break;
             }
             let end = position.wrapping_add(glance.positions());
