@@ -3,23 +3,14 @@
 use crate::error::{Error, Result};
 use crate::os::limits::SpareDescriptor;
 use crate::os::registers::{Call, Registers};
-use crate::os::shared::{HUGE_PAGE, SharedMemory};
+use crate::os::shared::SharedMemory;
 use crate::os::{PAGE, procfs};
 use crate::tracee::Tracee;
 use events::GuestAddr;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use translate::{Arena, CacheAddr, CodeCache, Reply, Routines, Slot, Table};
-
-/// Bytes of stream between two guard pages. Each costs a stop, and all should fit in the host's last cache.
-pub(crate) const CHUNK: usize = HUGE_PAGE;
-pub(crate) const CHUNKS: usize = 3;
-
-/// The offset in the arena of the `count`th chunk written.
-pub(crate) fn chunk_offset(count: usize) -> usize {
-    Arena::STREAM.start + count % CHUNKS * (CHUNK + HUGE_PAGE)
-}
+use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table};
 
 pub(crate) struct Port {
     pub(crate) arena: Arena,
@@ -49,7 +40,7 @@ impl Port {
             tracee.require("map the code cache", Call::new(libc::SYS_mmap, &args))?;
         }
         tracee.gadget = port.routines.gadget;
-        for offset in (0..CHUNKS).map(|chunk| chunk_offset(chunk) + CHUNK).chain([Arena::TOUCHES.end]) {
+        for offset in (0..Chunk::COUNT).map(|count| Chunk(count).offset() + Chunk::SIZE).chain([Arena::TOUCHES.end]) {
             let guard = arena.address(offset);
             tracee.require("map the code cache", Call::new(libc::SYS_mprotect, &[guard.0, PAGE, 0]))?;
         }

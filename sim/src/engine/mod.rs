@@ -138,13 +138,17 @@ impl Process {
         )
     }
 
-    /// Now and then, has the busiest code translated again. See [`CodeCache::straighten`] for when it can be.
-    fn straighten(&mut self) {
+    fn is_survey_due(&self) -> bool {
         // A survey takes about as long for each exit as the program does for a few instructions.
         const INSTRUCTIONS_PER_EXIT: u64 = 600;
-        let (engine, now) = (&mut self.engine, self.observer.instructions());
-        if now - engine.surveyed_at > (INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64).max(now / 8) {
-            engine.surveyed_at = now;
+        let (engine, now) = (&self.engine, self.observer.instructions());
+        now - engine.surveyed_at > (INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64).max(now / 8)
+    }
+
+    /// Now and then, has the busiest code translated again. See [`CodeCache::straighten`] for when it can be.
+    fn straighten(&mut self) {
+        if self.is_survey_due() {
+            self.engine.surveyed_at = self.observer.instructions();
             let survey = self.observer.survey();
             if !survey.busy.is_empty() {
                 self.with_cache(|cache, host| cache.straighten(survey, host));
@@ -202,7 +206,7 @@ impl Guest<'_, '_> {
         if !engine.started || mode != engine.cache.mode() || engine.cache.is_full() || engine.stepper.is_full() {
             self.sync()?;
             self.process.with_cache(|cache, host| cache.flush(mode, host));
-            self.process.engine.stream.restart(mode.layout.sieve);
+            self.process.engine.stream.restart(mode.layout);
             self.process.engine.stepper = Stepper::default();
             self.process.engine.started = true;
             self.process.observer.restart(mode.layout);

@@ -1,22 +1,20 @@
 //! Reads the records that translated code writes.
 //!
-//! The stream is a ring of chunks. When a record runs into a chunk's guard page, the chunk's tail is copied to the
-//! start of the next and the cursor moved with it, so the code never knows. Records that begin in a tail are read
-//! from the copy.
+//! The stream is a ring of [`Chunk`]s. Busy code moves from one to the next by itself, as far as it has been given
+//! room. Otherwise a record runs into the guard page, and the tracer moves the cursor, so that the code never knows.
 //!
-//! With a sieve, records are read only as far as its horizon. That counts bytes of the chunks' bodies, end to end.
+//! With a sieve, records are read only as far as its horizon, which is a position in the stream.
 
 use super::sieve::{Leftovers, Sifter};
 use crate::error::{Error, Result};
 use crate::os::has_spare_core;
-use crate::port::{CHUNK, CHUNKS, Port, chunk_offset};
-use events::{MAX_PAYLOAD_WORDS, Observer, Rounds, Sieve};
+use crate::port::Port;
+use events::{Layout, Observer, Rounds};
 use std::rc::Rc;
-use translate::{CacheAddr, SieveWord};
+use translate::{CacheAddr, Chunk, SieveWord, Slot};
 
-const LONGEST_RECORD: usize = 8 + 8 * MAX_PAYLOAD_WORDS;
-const TAIL: usize = 4 * LONGEST_RECORD;
-const BODY: usize = CHUNK - TAIL;
+const BODY: usize = Chunk::BODY;
+const LONGEST_RECORD: usize = Chunk::LONGEST_RECORD;
 /// Small enough to stay in the first-level cache, and to keep a waiting thread waiting only microseconds.
 const SLICE: usize = 16 << 10;
 /// How much the observer can use of what follows a slice.
@@ -26,9 +24,14 @@ const SLIVER: usize = 1 << 10;
 
 pub(crate) struct Stream {
     port: Rc<Port>,
-    /// The chunks being read and written, counted from the start.
-    reading: usize,
-    writing: usize,
+    /// How far the cursor is before the next record.
+    header: usize,
+    reading: Chunk,
+    writing: Chunk,
+    /// The last chunk that translated code may have entered by itself.
+    offered: Chunk,
+    /// Whether the thread is wanted at the next guard page.
+    is_held: bool,
     /// The offset of the next record to read.
     position: usize,
     /// Records that begin before this offset of the chunk being written are complete. While no thread runs, it is
@@ -40,58 +43,104 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn new(port: Rc<Port>) -> Self {
-        Self { port, reading: 0, writing: 0, position: 0, complete: 0, slice: Vec::new(), sifter: None }
+        let (reading, writing, offered, slice, sifter) = Default::default();
+        Self { port, header: 4, reading, writing, offered, is_held: false, position: 0, complete: 0, slice, sifter }
     }
 
-    /// Goes on with this sieve, which keeps its contents if it is the same. The stream must have been drained.
-    pub(crate) fn restart(&mut self, sieve: Option<Sieve>) {
-        let kept = self.sifter.take().filter(|sifter| Some(sifter.sieve()) == sieve);
-        self.sifter = kept.or_else(|| Some(Sifter::new(self.port.clone(), sieve?)));
+    /// Goes on with this layout. A sieve keeps its contents if it is the same. The stream must have been drained.
+    pub(crate) fn restart(&mut self, layout: Layout) {
+        let kept = self.sifter.take().filter(|sifter| Some(sifter.sieve()) == layout.sieve);
+        self.sifter = kept.or_else(|| Some(Sifter::new(self.port.clone(), layout.sieve?)));
         self.sifter.iter().for_each(|sifter| sifter.set(SieveWord::Position, 0));
+        self.header = 4 * layout.header_units();
         self.rewind();
     }
 
     /// Starting over keeps the pages in use few and warm.
     fn rewind(&mut self) {
-        (self.reading, self.writing, self.position, self.complete) = (0, 0, 0, 0);
+        (self.reading, self.offered, self.position, self.complete) = Default::default();
         self.sifter.iter_mut().for_each(Sifter::rewind);
-        self.set_origin();
+        self.enter(Chunk(0));
     }
 
-    fn set_origin(&self) {
-        // The cursor is one unit before the next record.
-        let first_cursor = self.port.arena.address(chunk_offset(self.writing)).0 - 4;
-        let origin = ((self.writing * BODY) as u64).wrapping_sub(first_cursor);
-        self.sifter.iter().for_each(|sifter| sifter.set(SieveWord::Origin, origin));
+    /// Tells translated code, which is not running, that it writes to `chunk`.
+    fn enter(&mut self, chunk: Chunk) {
+        let (port, start) = (&self.port, self.port.arena.address(chunk.offset()));
+        port.set(Slot::Origin, ((chunk.position() + self.header) as u64).wrapping_sub(start.0));
+        port.set(Slot::Threshold, port.arena.address(chunk.threshold()).0);
+        [Slot::Mark, Slot::Published, Slot::Room].into_iter().for_each(|slot| port.set(slot, 0));
+        (self.writing, self.offered, self.is_held) = (chunk, chunk, false);
+        self.offer_room();
     }
 
-    /// Where the next record goes.
-    pub(crate) fn end(&self) -> CacheAddr {
-        self.port.arena.address(chunk_offset(self.writing) + self.complete)
+    fn offer_room(&mut self) {
+        // A chunk can be freed only once the sieve has passed it; see `is_sieve_overdue`.
+        let sifted = self.sifter.as_ref().map_or(usize::MAX, |sifter| sifter.written_horizon() / BODY + 1);
+        let last = Chunk(sifted.min(self.reading.0 + Chunk::COUNT - 1));
+        if last > self.offered && !self.is_held {
+            self.offered = last;
+            self.port.set(Slot::Room, (last.position() + Chunk::TAIL) as u64);
+        }
     }
 
-    fn offset(&self, address: CacheAddr) -> Option<usize> {
-        let offset = self.port.arena.offset(address)?.checked_sub(chunk_offset(self.writing));
-        offset.filter(|&offset| offset <= CHUNK + LONGEST_RECORD && offset.is_multiple_of(4))
+    /// Has a running thread stop at the next guard page.
+    pub(crate) fn hold(&mut self) {
+        if !std::mem::replace(&mut self.is_held, true) {
+            self.port.set(Slot::Room, 0);
+        }
     }
 
-    /// A running thread has completed the records before `address`. A stale or wild address is ignored.
-    pub(crate) fn publish(&mut self, address: CacheAddr) {
-        self.complete = self.complete.max(self.offset(address).unwrap_or(0));
+    /// The cursor for a thread that is about to run.
+    pub(crate) fn cursor(&self) -> CacheAddr {
+        self.port.arena.address(self.writing.offset() + self.complete - self.header)
     }
 
-    /// The thread has stopped, and its next record goes at `address`.
-    pub(crate) fn end_at(&mut self, address: CacheAddr, rest: Leftovers, observer: &mut dyn Observer) -> Result<()> {
-        let end = self.offset(address).filter(|&end| end >= self.complete).ok_or(Error::Overwritten("the cursor"))?;
-        self.complete = end;
+    /// The position after all that is known to be complete.
+    fn written(&self) -> usize {
+        self.writing.position() + self.complete
+    }
+
+    /// The offset in `chunk` of the record after `cursor`.
+    fn offset(&self, chunk: Chunk, cursor: CacheAddr) -> Option<usize> {
+        let offset = (self.port.arena.offset(cursor)? + self.header).checked_sub(chunk.offset());
+        offset.filter(|&offset| offset <= Chunk::SIZE + LONGEST_RECORD && offset.is_multiple_of(4))
+    }
+
+    /// Learns how far the thread has come, which may be into another chunk.
+    pub(crate) fn catch_up(&mut self) {
+        let cursor = CacheAddr(self.port.get(Slot::Published));
+        let mut later = (self.writing.0 + 1..=self.offered.0).map(Chunk);
+        if let Some(chunk) = later.find(|&chunk| self.offset(chunk, cursor).is_some()) {
+            (self.writing, self.complete) = (chunk, 0);
+        }
+        self.pass(cursor);
+    }
+
+    /// A stale or wild cursor is ignored.
+    fn pass(&mut self, cursor: CacheAddr) {
+        self.complete = self.complete.max(self.offset(self.writing, cursor).unwrap_or(0));
+    }
+
+    /// A thread that will go on has completed the records before `cursor`.
+    pub(crate) fn publish(&mut self, cursor: CacheAddr) {
+        self.catch_up();
+        self.pass(cursor);
+    }
+
+    /// The thread has stopped with this cursor.
+    pub(crate) fn end_at(&mut self, cursor: CacheAddr, rest: Leftovers, observer: &mut dyn Observer) -> Result<()> {
+        self.catch_up();
+        let end = self.offset(self.writing, cursor).filter(|&end| end >= self.complete);
+        self.complete = end.ok_or(Error::Overwritten("the cursor"))?;
         self.sift(rest, observer)?;
-        if end >= BODY { self.roll(observer).map(drop) } else { Ok(()) }
+        if self.complete >= BODY { self.roll(observer).map(drop) } else { Ok(()) }
     }
 
     /// If there is a sieve, takes the last accesses of the complete records through it.
     pub(crate) fn sift(&mut self, rest: Leftovers, observer: &mut dyn Observer) -> Result<()> {
+        let horizon = self.written();
         if let Some(sifter) = &mut self.sifter {
-            sifter.sift(rest, self.writing * BODY + self.complete);
+            sifter.sift(rest, horizon);
         }
         self.make_room_for_misses(observer)
     }
@@ -109,41 +158,50 @@ impl Stream {
 
     /// Whether the sieve has not run since before the last chunk. The next could then not be freed.
     pub(crate) fn is_sieve_overdue(&self) -> bool {
-        self.sifter.as_ref().is_some_and(|sifter| sifter.written_horizon() + BODY < self.writing * BODY)
+        self.sifter.as_ref().is_some_and(|sifter| sifter.written_horizon() + BODY < self.writing.position())
     }
 
-    /// The thread has died with its cursor perhaps at `address`. Keeps the records that are surely complete.
+    /// The thread has died, perhaps with this cursor. Keeps the records that are surely complete.
     /// With a sieve, they need its buffer, whose cursor is perhaps at `list`.
-    pub(crate) fn end_near(&mut self, address: CacheAddr, list: Option<CacheAddr>, observer: &mut dyn Observer) {
+    pub(crate) fn end_near(&mut self, cursor: CacheAddr, list: Option<CacheAddr>, observer: &mut dyn Observer) {
         let margin = if observer.layout().addresses { LONGEST_RECORD } else { 8 * (1 + Rounds::WORDS) };
-        self.publish(CacheAddr(address.0.wrapping_sub(margin as u64)));
+        self.publish(CacheAddr(cursor.0.wrapping_sub((margin + self.header) as u64)));
         if let Some(touches) = self.sifter.as_ref().zip(list).and_then(|(sifter, list)| sifter.listed(list)) {
             _ = self.sift(Leftovers { touches, string: None }, observer);
         }
         while matches!(self.consume_some(observer), Ok(true)) {}
         (self.reading, self.complete) = (self.writing, self.position.min(BODY));
         self.position = self.complete;
+        self.enter(self.writing);
     }
 
-    pub(crate) fn is_guard(&self, address: CacheAddr) -> bool {
-        let guard = self.port.arena.address(chunk_offset(self.writing) + CHUNK);
-        (guard..guard + LONGEST_RECORD * 2).contains(&address)
+    /// If a thread's store to `address` has met the guard page, goes on in the next chunk, and returns what to add to
+    /// the cursor.
+    pub(crate) fn pass_guard(&mut self, address: CacheAddr, observer: &mut dyn Observer) -> Result<Option<u64>> {
+        self.catch_up();
+        let guard = self.port.arena.address(self.writing.offset() + Chunk::SIZE);
+        if !(guard..guard + LONGEST_RECORD * 2).contains(&address) {
+            return Ok(None);
+        }
+        self.complete = self.complete.max(Chunk::SIZE - 2 * LONGEST_RECORD);
+        self.roll(observer).map(Some)
     }
 
-    /// Goes on in the next chunk, and returns what to add to the cursor.
-    pub(crate) fn roll(&mut self, observer: &mut dyn Observer) -> Result<u64> {
-        // The program's core is idle until there is room, and an observer of addresses can use it on a long stretch.
-        let most = if has_spare_core() && observer.layout().addresses { BODY } else { SLICE };
-        while self.writing + 1 - self.reading >= CHUNKS {
-            if !self.consume(observer, most)? {
+    fn roll(&mut self, observer: &mut dyn Observer) -> Result<u64> {
+        let in_use = |stream: &Self| stream.writing.0 + 1 - stream.reading.0;
+        if in_use(self) == Chunk::COUNT {
+            // The program's core is idle until there is room, and an observer of addresses can use it on a long stretch.
+            let most = if has_spare_core() && observer.layout().addresses { BODY } else { SLICE };
+            // With two chunks free, it will be long before the thread stops again.
+            while in_use(self) > 1 && self.consume(observer, most)? {}
+            if in_use(self) == Chunk::COUNT {
                 return Err(Error::Overwritten("the list of misses").into());
             }
         }
-        let (from, to) = (chunk_offset(self.writing) + BODY, chunk_offset(self.writing + 1));
-        self.port.memory.copy_within(from, to, TAIL);
-        self.writing += 1;
-        self.complete = self.complete.saturating_sub(BODY);
-        self.set_origin();
+        let (from, to) = (self.writing.offset() + BODY, self.writing.next().offset());
+        self.port.memory.copy_within(from, to, Chunk::TAIL);
+        self.complete -= BODY;
+        self.enter(self.writing.next());
         Ok(to.wrapping_sub(from) as u64)
     }
 
@@ -158,21 +216,20 @@ impl Stream {
     }
 
     fn consume(&mut self, observer: &mut dyn Observer, most: usize) -> Result<bool> {
-        let finished = self.reading < self.writing;
-        if finished && self.position >= BODY {
-            (self.reading, self.position) = (self.reading + 1, self.position - BODY);
+        if self.reading < self.writing && self.position >= BODY {
+            (self.reading, self.position) = (self.reading.next(), self.position - BODY);
+            self.offer_room();
             return Ok(true);
         }
-        let known = (BODY + GLIMPSE).min(match &self.sifter {
-            Some(sifter) => sifter.horizon().saturating_sub(self.reading * BODY),
-            None if finished => CHUNK,
-            None => self.complete,
-        });
+        let horizon = self.sifter.as_ref().map_or(self.written(), Sifter::horizon);
+        let known = horizon.saturating_sub(self.reading.position()).min(BODY + GLIMPSE);
         // The last records that are known cost more, so they wait for any that follow.
         let has_plenty = self.position + GLIMPSE < known;
+        let furthest = self.offered.position() + Chunk::SIZE + LONGEST_RECORD;
         if let Some(sifter) = self.sifter.as_mut().filter(|_| !has_plenty)
-            && sifter.deliver(self.writing * BODY + CHUNK + LONGEST_RECORD, observer)?
+            && sifter.deliver(furthest, observer)?
         {
+            self.offer_room();
             return Ok(true);
         }
         let limit = if has_plenty { known - GLIMPSE } else { known.min(BODY) };
@@ -180,12 +237,19 @@ impl Stream {
             return Ok(false);
         }
         let length = most.min(limit - self.position);
-        let count = (length + LONGEST_RECORD) / 4;
-        self.slice.resize(self.slice.len().max(count), 0);
-        let units = &mut self.slice[..count];
-        self.port.memory.read(chunk_offset(self.reading) + self.position, units);
-        self.position += 4 * observer.consume(units, length / 4, (length + GLIMPSE).min(known - self.position) / 4)?;
+        let known = (length + GLIMPSE).min(known - self.position);
+        self.position += 4 * observer.consume(self.copy_slice(length + LONGEST_RECORD), length / 4, known / 4)?;
         Ok(true)
+    }
+
+    /// Once the cursor has moved on, what follows the body is written in the next chunk only.
+    fn copy_slice(&mut self, bytes: usize) -> &[u32] {
+        self.slice.resize(self.slice.len().max(bytes / 4), 0);
+        let in_chunk = if self.reading < self.writing { bytes.min(BODY - self.position) } else { bytes };
+        let (first, second) = self.slice[..bytes / 4].split_at_mut(in_chunk / 4);
+        self.port.memory.read(self.reading.offset() + self.position, first);
+        self.port.memory.read(self.reading.next().offset(), second);
+        &self.slice[..bytes / 4]
     }
 
     /// Feeds the observer everything. No thread may be running.

@@ -15,7 +15,7 @@ use events::{GuestAddr, GuestMemory, Rounds, StringOp};
 use iced_x86::{Decoder, DecoderOptions, Register};
 use isa::Segment;
 use schedule::Nanos;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot};
 
 /// The budget of a thread that has no limit. Its top byte must be all ones.
@@ -28,7 +28,9 @@ const AHEAD: usize = 24;
 /// How long the tracer watches only the mailbox before it asks the kernel, in idle rounds; and how many of those a
 /// round that consumes records is worth.
 const ROUNDS_BETWEEN_LOOKS: u32 = 128;
-const BUSY_ROUND: u32 = 16;
+const BUSY_ROUND: u32 = 4;
+/// How long the tracer first sleeps once it has read all records. Busy code takes longer to fill the stream.
+const NAP: Duration = Duration::from_micros(250);
 
 enum Event {
     Request,
@@ -82,10 +84,9 @@ impl Guest<'_, '_> {
             .into_iter()
             .for_each(|segment| port.set(Slot::Base(segment), registers.base(segment)));
         port.set(Slot::AfterSystemCall, registers.rip);
-        port.set(Slot::Published, 0);
         port.set(Slot::PauseCost, if self.world.scheduler.is_contended() { WHOLE_TURN } else { 0 });
         port.set(Slot::Paused, 0);
-        registers.r11 = self.process.engine.stream.end().0 - self.header_bytes() as u64;
+        registers.r11 = self.process.engine.stream.cursor().0;
         if let Some(list) = mode.list_register() {
             *registers.at(list) = port.arena.address(Arena::TOUCHES.start).0;
         }
@@ -184,7 +185,7 @@ impl Guest<'_, '_> {
 
     /// Consumes records until the thread needs something.
     fn next_event(&mut self) -> Result<Event> {
-        let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
+        let (port, mut nap) = (self.process.engine.port.clone(), None);
         let linger = self.process.engine.patience.listen().filter(|_| has_spare_core());
         let listens = linger.is_some();
         let (mut lingering, mut awake, mut rounds) =
@@ -192,24 +193,29 @@ impl Guest<'_, '_> {
         port.set(Slot::Patience, if listens { Patience::POLLS } else { 0 });
         loop {
             let engine = &mut self.process.engine;
-            if awake && listens && port.mailbox_is(Reply::Posted) {
+            let has_posted = port.mailbox_is(Reply::Posted);
+            if awake && listens && has_posted {
                 port.reply(Reply::Taken);
                 engine.patience.heard();
                 self.thread.tracee.state = State::Waiting(port);
                 return Ok(Event::Request);
             }
-            engine.stream.publish(CacheAddr(port.get(Slot::Published).wrapping_add(header as u64)));
+            engine.stream.catch_up();
             let (stream, observer) = (&mut engine.stream, &mut *self.process.observer);
             let busy =
                 if lingering.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
             rounds += if busy { BUSY_ROUND } else { 1 };
-            if lingering.is_some() && rounds < ROUNDS_BETWEEN_LOOKS {
+            nap = if busy && has_spare_core() { Some(NAP) } else { nap };
+            if (lingering.is_some() || busy && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
                 std::hint::spin_loop();
                 continue;
             } else if self.thread.tracee.poll()?.is_some() {
                 return Ok(Event::Stopped);
             }
             rounds = 0;
+            if self.process.is_survey_due() {
+                self.process.engine.stream.hold();
+            }
             let ticked = self.world.tick()?;
             let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;
             if ticked && (self.world.thread_count > 1 || layout_changed) || !self.world.effects.is_empty() {
@@ -221,19 +227,19 @@ impl Guest<'_, '_> {
             awake = busy || lingering.is_some();
             port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
             if !awake {
-                self.world.sleep(None);
+                self.world.sleep(nap.map(|nap| Instant::now() + nap));
+                nap = nap.map(|nap| 2 * nap).filter(|&nap| nap <= 32 * NAP);
             }
         }
     }
 
     /// If the thread has run into the stream's guard page, moves its cursor to the next chunk.
     pub(super) fn roll_at_guard(&mut self, registers: &mut Registers) -> Result<bool> {
-        if !self.fault_address().is_some_and(|address| self.process.engine.stream.is_guard(address)) {
+        let Some(address) = self.fault_address() else { return Ok(false) };
+        let Some(shift) = self.process.engine.stream.pass_guard(address, &mut *self.process.observer)? else {
             return Ok(false);
-        }
-        let (cursor, engine) = (self.faulting_cursor(registers)?, &mut self.process.engine);
-        let shift = engine.stream.roll(&mut *self.process.observer)?;
-        engine.port.set(Slot::Published, 0);
+        };
+        let cursor = self.faulting_cursor(registers)?;
         *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
         Ok(true)
     }
@@ -269,7 +275,6 @@ impl Guest<'_, '_> {
 
     /// Answers a request. Returns `None` if the thread runs again.
     fn answer(&mut self, mut registers: Registers) -> Result<Option<Stop>> {
-        let header = self.header_bytes() as u64;
         let engine = &mut self.process.engine;
         let (reason, destination) = engine.request(&registers)?;
         let spent = engine.cache.mode().budget && registers.r9 as i64 >= 0;
@@ -279,7 +284,7 @@ impl Guest<'_, '_> {
             let interprets = matches!(reason, Reason::Interpret(_));
             return Ok(Some(if interprets { self.step()?.unwrap_or(Stop::Pause) } else { stop }));
         };
-        engine.stream.publish(CacheAddr(registers.r11.wrapping_add(header)));
+        engine.stream.publish(CacheAddr(registers.r11));
         engine.stream.make_room_for_misses(&mut *self.process.observer)?;
         let ahead = if has_spare_core() && !engine.patience.is_exhausted() { 0 } else { AHEAD };
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
@@ -314,11 +319,10 @@ impl Guest<'_, '_> {
         list: CacheAddr,
         string: Option<(StringOp, Rounds)>,
     ) -> Result<()> {
-        let (end, stream) =
-            (CacheAddr(cursor.wrapping_add(self.header_bytes() as u64)), &mut self.process.engine.stream);
+        let stream = &mut self.process.engine.stream;
         let touches = stream.sifter.as_ref().map_or(Some(Vec::new()), |sifter| sifter.listed(list));
         let touches = touches.ok_or(Error::Overwritten("the list of accesses"))?;
-        stream.end_at(end, Leftovers { touches, string }, &mut *self.process.observer)
+        stream.end_at(CacheAddr(cursor), Leftovers { touches, string }, &mut *self.process.observer)
     }
 
     /// Puts the program's values in the borrowed registers.

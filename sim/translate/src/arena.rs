@@ -50,8 +50,16 @@ pub enum Slot {
     PauseCost,
     /// That cost, once `pause` has run.
     Paused,
-    /// The cursor at the last system call. Records before it are complete.
+    /// A cursor that has been passed. Records before it are complete.
     Published,
+    /// The cursor at which busy code next attends to the stream; see [`crate::Chunk`].
+    Mark,
+    /// The address of the current chunk's [threshold](crate::Chunk::threshold).
+    Threshold,
+    /// What turns the cursor into the position of the next record.
+    Origin,
+    /// Translated code may leave a chunk whose threshold is before this position.
+    Room,
     /// A [`Reply`].
     Mailbox,
     /// How many times a thread polls the mailbox before it traps. Zero while the tracer sleeps.
@@ -65,8 +73,6 @@ pub enum SieveWord {
     Clock,
     /// The position of the first access in the buffer.
     Position,
-    /// What turns the stream's cursor into a horizon.
-    Origin,
     /// The horizon of the latest batch.
     Horizon,
     /// The size of an element of the string that is to be sifted, or 0 if there is none.
@@ -204,9 +210,13 @@ impl Slot {
             Self::SystemCalls => 52,
             Self::PauseCost => 53,
             Self::Paused => 54,
+            Self::Mark => 56,
+            Self::Threshold => 57,
+            Self::Origin => 58,
             Self::Published => 64,
             Self::Mailbox => 80,
             Self::Patience => 96,
+            Self::Room => 97,
         };
         word * 8
     }

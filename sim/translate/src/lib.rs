@@ -4,18 +4,21 @@
 //!
 //! - It leaves the program's flags, vector registers and stack contents as the program would, at every instruction
 //!   of the program that can fault. Nothing is assumed of the calling convention.
-//! - It borrows `r11` for the stream's cursor, `r10` as scratch, and `r9` and then `r8` as needed: for a budget,
-//!   and for the list of accesses that a sieve takes. The program's own values live in [`Slot`]s, and are stored there as soon as they change.
+//! - It borrows `r11` for the stream's cursor, `r10` as scratch, and `r9` and then `r8` as needed: for a budget, and
+//!   for the list of accesses that a sieve takes. The program's own values live in [`Slot`]s, and are stored there as
+//!   soon as they change.
 //! - The cursor points one header before the next record.
 //! - A segment, the code up to a branch, begins by storing the tag of that branch's exit. If the branch falls
-//!   through, the next segment overwrites the tag, so one record is left for each taken branch.
-//! - It never tests for room in the stream: a guard page follows each chunk.
+//!   through, the next segment overwrites the tag, so one record is left for each taken branch. A branch that is known
+//!   to be seldom taken stores its tag only when it is.
+//! - It need not test for room in the stream: a guard page follows each [`Chunk`].
 //! - The budget counts up to zero, and is tested after calls, returns, indirect and backward jumps and system calls.
 
 mod arena;
 mod assembler;
 mod borrowed;
 mod cache;
+mod chunks;
 mod doors;
 mod emit;
 mod forms;
@@ -27,6 +30,7 @@ mod sieve;
 
 pub use arena::{Arena, CacheAddr, Reply, SieveWord, Slot, Table};
 pub use cache::{Arrival, CodeCache, Destination, Reason};
+pub use chunks::Chunk;
 pub use recovery::{CursorPlace, Recovery};
 pub use routines::Routines;
 pub use sieve::SieveTables;

@@ -28,6 +28,8 @@ pub struct Routines {
     /// Like `leave`, after the sieve has run. It overwrites `r10`.
     sift_and_leave: CacheAddr,
     pub(crate) misses: [CacheAddr; 2],
+    /// For a cursor that has passed [`Slot::Mark`].
+    pub(crate) past_mark: CacheAddr,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +60,8 @@ impl Routines {
         let sift_and_leave = code.here();
         code.mov(R10, RCX);
         sift(&mut code, leave);
-        (Self { gadget, leave, waiting, trap, system_calls, sift_and_leave, misses }, code.take())
+        let past_mark = crate::chunks::assemble(&mut code);
+        (Self { gadget, leave, waiting, trap, system_calls, sift_and_leave, misses, past_mark }, code.take())
     }
 
     /// The code of [`Self::gadget`], for a process that has no arena yet.

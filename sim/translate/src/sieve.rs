@@ -416,7 +416,7 @@ impl Routine<'_> {
         op!(self, Sub_r64_rm64, OUT, RBX);
         op!(self, Mov_rm32_r32, at(RBX, 0), OUT.full_register32());
         self.code.restore(RAX, Slot::Spill(R11));
-        op!(self, Add_r64_rm64, RAX, self.word(SieveWord::Origin));
+        op!(self, Add_r64_rm64, RAX, self.code.slot(Slot::Origin));
         self.code.store(at(RBX, 4), RAX);
         self.store(SieveWord::Horizon, RAX);
         op!(self, Add_r64_rm64, OUT, self.word(SieveWord::Written));

@@ -1,6 +1,7 @@
 //! Turns a planned trace into code.
 
 mod exits;
+mod mark;
 mod special;
 mod touches;
 
@@ -41,12 +42,14 @@ pub(crate) struct Progress {
     advance: i64,
     /// How many words the cursor of the sieve's buffer is past the accesses of the retired instructions.
     unlisted: usize,
+    /// Whether the trace has yet to compare the cursor with its mark.
+    owes_comparison: bool,
 }
 
 impl Progress {
     pub(crate) fn start(mode: &crate::Mode) -> Self {
         let advance = -4 * mode.layout.header_units() as i64;
-        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0 }
+        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0, owes_comparison: false }
     }
 }
 
@@ -64,6 +67,7 @@ impl Emitter<'_> {
         if self.doors.mode.layout.sieve.is_some() && plan.may_loop() {
             self.sift_if_full(entry);
         }
+        self.progress.owes_comparison = self.guide.is_some() && plan.may_loop();
         let repeat = if let Kind::Repeat(op) = plan.steps[0].kind { Some(op) } else { None };
         self.recovery.begin_trace(start, plan.start, last_tag, repeat);
         let (mut runs_into, mut recorded) = (None, None);
@@ -237,6 +241,9 @@ impl Emitter<'_> {
             self.code().emit(Ok(operands::with_memory(step.raw, memory)));
         } else {
             self.point(step, false);
+            if self.progress.owes_comparison {
+                self.compare_with_mark(step);
+            }
             self.doors.code.copy(self.plan.bytes(step));
         }
         self.progress.borrowed.written(&mut self.doors.code, step.writes);
