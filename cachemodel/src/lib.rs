@@ -36,7 +36,7 @@ pub use cache::Cache;
 pub use causes::{Cause, MissClassifier};
 pub use geometry::{Geometry, GeometryError, TlbGeometry};
 pub use hierarchy::{Caches, Hierarchy, Level, OuterLevels};
-pub use numbered::{LineNumber, NumberedCache, Residents};
+pub use numbered::{LineNumber, NumberedCache};
 pub use presets::{PRESETS, Preset};
 pub use span::{Address, Line, Span};
 pub use stamped::{Probe, Prober, StampedCache};

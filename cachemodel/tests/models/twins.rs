@@ -60,18 +60,17 @@ fn a_stamped_cache_in_batches_and_one_access_at_a_time() {
 }
 
 #[test]
-fn a_numbered_cache_at_a_glance_and_one_line_at_a_time() {
+fn a_numbered_cache_in_batches() {
     for_seeds(|rng, seed| {
         let geometry = generate::geometry(rng);
         let (mut cache, mut twin) = (NumberedCache::new(geometry), NaiveCache::of(geometry));
-        for pair in generate::trace(rng, geometry.size() / 2).as_chunks::<2>().0 {
-            let expected = pair.map(|span| twin.access(Span::new(span.address, 1)));
-            let lines = pair.map(|span| cache.number(span.address));
-            let at_a_glance = !cache.are_rivals(lines[0], lines[1]) && cache.residents().hit_all(lines);
-            let hits = if at_a_glance { [true; 2] } else { lines.map(|line| cache.access(line)) };
+        for spans in generate::trace(rng, geometry.size() / 2).chunks(rng.usize(1..200)) {
+            let expected: Vec<_> = spans.iter().map(|span| twin.access(Span::new(span.address, 1))).collect();
+            let lines: Vec<LineNumber> = spans.iter().map(|span| cache.number(span.address)).collect();
+            let mut hits = vec![true; spans.len()];
+            cache.access_all(&lines, |index| hits[index] = false);
             assert_eq!(hits, expected, "seed {seed}");
         }
-        assert!(!cache.residents().hit_all([LineNumber::NONE]));
     });
 }
 

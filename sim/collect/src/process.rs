@@ -86,6 +86,10 @@ impl Observer for Process {
         self.get().consume(units, stop, known)
     }
 
+    fn foresee(&mut self, upcoming: *const u32) {
+        self.get().upcoming = Some(upcoming);
+    }
+
     fn missed(&mut self, misses: &[[u32; 3]]) {
         self.get().missed(misses);
     }

@@ -112,6 +112,10 @@ pub trait Observer {
     /// core is idle.
     fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure>;
 
+    /// Says where in memory the units are that will follow those of the next [`Self::consume`]. Another core has
+    /// written them, so they are slow to come unless they are prefetched. The pointer serves for nothing else.
+    fn foresee(&mut self, _upcoming: *const u32) {}
+
     /// Takes the next [encoded](crate::Miss::encode) misses of the layout's sieve. Those of a record come before it is
     /// consumed, and are no more to be trusted.
     fn missed(&mut self, misses: &[[u32; 3]]);

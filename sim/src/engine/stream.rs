@@ -237,6 +237,9 @@ impl Stream {
             return Ok(false);
         }
         let length = most.min(limit - self.position);
+        if self.reading.position() + self.position + 2 * length <= self.written() {
+            observer.foresee(self.port.memory.pointer(self.reading.offset() + self.position + length));
+        }
         let known = (length + GLIMPSE).min(known - self.position);
         self.position += 4 * observer.consume(self.copy_slice(length + LONGEST_RECORD), length / 4, known / 4)?;
         Ok(true)

@@ -44,6 +44,11 @@ impl SharedMemory {
         self.base.as_ptr().cast::<u8>().wrapping_add(offset)
     }
 
+    /// For hints to the host, and never to be read through.
+    pub(crate) fn pointer(&self, offset: usize) -> *const u32 {
+        self.at(offset, 0).cast()
+    }
+
     fn atomic(&self, offset: usize) -> &AtomicU64 {
         assert!(offset.is_multiple_of(8), "a word is aligned");
         // SAFETY: the word is aligned, and mapped for as long as `self` is borrowed. This process has one thread

@@ -26,7 +26,7 @@ const MAX_ADDRESSES: usize = 48;
 /// A loop is unrolled while a record stays below this many addresses, since observers take short records faster.
 const MAX_UNROLLED_ADDRESSES: usize = 14;
 /// Beside a sieve, observers take a path faster if it enters no more lines of code than this.
-const MAX_LINES: usize = 3;
+const MAX_LINES: usize = 6;
 /// A call that goes back by less than this may be of the caller itself.
 const LARGE_FUNCTION: u64 = 2048;
 /// Code is fetched this much at a time. A path that is not guided stays within the first.

@@ -13,7 +13,7 @@ use crate::routes::{Passage, Table};
 use crate::run::Shared;
 use crate::tallies::{Slot, Ways};
 use crate::traces::{Kind, Path, exit_of, is_rather, kind_of, word, words_of};
-use crate::wide::widely;
+use crate::wide::{prefetch, widely};
 use callgraph::{ArcId, Lane, Leading, MAX_EVENTS, Payer, Top};
 use events::Layout;
 use std::hint::cold_path;
@@ -113,6 +113,7 @@ impl Collector {
         let mut run = Run {
             rest: &units[at..],
             is_counted: false,
+            to_upcoming: self.upcoming.map_or(0, |upcoming| upcoming.addr().wrapping_sub(units.as_ptr().addr())),
             payer: self.graph.payer(),
             leading,
             instructions: leading[INSTRUCTIONS],
@@ -138,6 +139,8 @@ struct Run<'a> {
     rest: &'a [u32],
     /// Whether the first record of `rest` has been counted.
     is_counted: bool,
+    /// The bytes from a unit to its counterpart among those that come next.
+    to_upcoming: usize,
     payer: Payer,
     leading: Leading,
     /// The first of `leading`, as if all were collected.
@@ -182,6 +185,7 @@ impl Run<'_> {
                 rest = &rest[if SHORT { 1 } else { length }..];
                 continue;
             }
+            prefetch(rest.as_ptr().wrapping_byte_add(self.to_upcoming));
             // Charges can wait until the payer is about to change.
             if EVENTS != 1 && rest.len() <= self.left_at_charge {
                 cold_path();

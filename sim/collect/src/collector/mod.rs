@@ -45,6 +45,8 @@ pub struct Collector {
     traces: Arc<Traces>,
     /// Instructions in all records consumed.
     pub executed: u64,
+    /// See [`events::Observer::foresee`].
+    pub upcoming: Option<*const u32>,
     command: String,
     instrumenting: bool,
     mode: Mode,
@@ -97,6 +99,7 @@ impl Collector {
             pid,
             traces: Traces::new(Layout::default()).into(),
             executed: 0,
+            upcoming: None,
             command,
             instrumenting: false,
             mode: Mode::new(&shared),

@@ -49,6 +49,7 @@ impl Collector {
         } else {
             self.count_only(units, stop)
         };
+        self.upcoming = None;
         self.shared.instructions.update(|instructions| instructions + (self.executed - before));
         if self.executed / WARM_AFTER != before / WARM_AFTER {
             self.prefetch_lines();
@@ -111,7 +112,8 @@ impl Collector {
         let has_models = self.memory.is_some() || self.sifted.is_some() || self.branches.is_some();
         let mut end = if has_models { stop.min(at + BATCH_UNITS) } else { stop };
         if let Some(sifted) = &mut self.sifted {
-            end = sifted.simulate((&self.traces, &mut self.ledger), units, at..end)?;
+            let slots = self.tallies.ways(self.graph.is_collecting())[self.graph.payer().way()].as_ptr();
+            end = sifted.simulate((&self.traces, &mut self.ledger), slots, units, at..end)?;
             if !matches!(self.mode, Mode::Caches) {
                 sifted.list_charges(units, &self.shared.columns, &mut self.charges);
             }

@@ -6,12 +6,14 @@
 
 mod plans;
 mod scan;
+mod window;
 
 use crate::Options;
 use crate::charges::{Charge, Charges};
 use crate::columns::{ColumnSet, Columns, FIRST_MISSES, Side};
 use crate::ledger::Books;
 use crate::memory::{misses, strings};
+use crate::tallies::Slot;
 use crate::traces::{StreamError, Traces, exit_of};
 use crate::wide::widely;
 use cachemodel::{Address, Caches, Level, NumberedCache, OuterLevels, Span, StampedCache};
@@ -68,6 +70,7 @@ impl Sifted {
     pub fn simulate(
         &mut self,
         (traces, books): (&Traces, &mut impl Books),
+        slots: *const Slot,
         units: &[u32],
         batch: Range<usize>,
     ) -> Result<usize, StreamError> {
@@ -76,45 +79,10 @@ impl Sifted {
             self.scanner.plans = Plans::default();
         }
         self.paid = 0;
-        let end = widely!(self.host, self.scanner.scan((traces, &self.caches), units, batch));
-        self.complete_spans();
-        self.untangle();
+        let end = widely!(self.host, self.scanner.scan((traces, &self.caches), slots, units, batch));
         let serve = |found: &mut Found, level| found.level = level;
         self.outer.access_all(&mut self.scanner.found, Found::span, serve);
         end
-    }
-
-    fn complete_spans(&mut self) {
-        let sites = &self.scanner.plans.sites[..];
-        for found in &mut self.scanner.found {
-            let site = &sites[found.site as usize];
-            (found.address, found.size) = (Address(found.address.0 | site.address.0), site.size);
-        }
-    }
-
-    /// Puts misses in program order. The two lines of one instruction are one fetch.
-    fn untangle(&mut self) {
-        let Scanner { found, tangles, plans, .. } = &mut self.scanner;
-        let order = |found: &Found| {
-            let site = &plans.sites[found.site as usize];
-            (site.instruction, site.side != Side::Fetch)
-        };
-        let mut has_repeats = false;
-        for tangle in tangles.drain(..) {
-            let misses = &mut found[tangle];
-            if misses.is_sorted_by(|earlier, later| order(earlier) < order(later)) {
-                continue;
-            }
-            misses.sort_by_key(order);
-            for later in 1..misses.len() {
-                if order(&misses[later - 1]) == (order(&misses[later]).0, false) && !order(&misses[later]).1 {
-                    (misses[later].size, has_repeats) = (0, true);
-                }
-            }
-        }
-        if has_repeats {
-            found.retain(|found| found.size != 0);
-        }
     }
 
     /// Turns the batch's misses into charges, which can be of any events.

@@ -2,61 +2,86 @@
 
 use crate::columns::Side;
 use crate::memory::list_path;
-use crate::traces::{Flow, Traces, Variable};
+use crate::traces::{Flow, Traces, Variable, exit_of};
 use cachemodel::{Address, Caches, LineNumber, NumberedCache};
 use callgraph::Payer;
 use events::{AccessKind, Sieve};
+use rustc_hash::FxHashMap;
 
-/// The lines of code that a [`Glance`] holds.
-pub const NEAR_LINES: usize = 3;
-const POSITION_BITS: u32 = 7;
-/// Leaves room, in the bits that a [`Glance`] has for it, for the plans of one more batch.
-const MOST_SITES: usize = 1 << (u32::BITS - POSITION_BITS - 1);
+/// The most lines of code, and the most positions, of a path whose [`Glance`] is all that it needs.
+pub const NEAR_LINES: usize = 6;
+pub const NEAR_POSITIONS: usize = 64;
+/// Leaves room, in the numbers of sites, for the plans of one more batch.
+const MOST_SITES: usize = 1 << 30;
 
 /// An access or a fetch on the path to an exit.
 #[derive(Clone, Copy, Debug)]
 pub struct Site {
-    /// For a fetch: its instruction's address, and the line that this enters. For data, zero and none.
+    /// For a fetch, its instruction's address.
     pub address: Address,
-    pub line: LineNumber,
     /// How often it has missed the first level only, for the first payer that it did so for.
     pub payer: Payer,
     pub count: u32,
     pub instruction: u16,
     pub side: Side,
     pub size: u8,
+    /// For a fetch, the positions that come before it.
+    pub after: u8,
 }
 
-/// All that a record needs, unless its path is long.
+/// So many fetches and positions, in one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Amounts(u32);
+
+impl Amounts {
+    pub const NONE: Self = Self(0);
+
+    pub fn new(fetches: usize, positions: u8) -> Self {
+        Self(fetches as u32 | u32::from(positions) << u16::BITS)
+    }
+
+    #[inline(always)]
+    pub fn fetches(self) -> u16 {
+        self.0 as u16
+    }
+
+    #[inline(always)]
+    pub fn positions(self) -> u16 {
+        (self.0 >> u16::BITS) as u16
+    }
+}
+
+impl std::ops::Add for Amounts {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self(self.0 + other.0)
+    }
+}
+
+/// What a record needs.
 #[derive(Clone, Copy, Debug)]
-#[repr(align(16))]
+#[repr(align(32))]
 pub struct Glance {
-    /// The line of each fetch, with repeats to fill the array. They are [`LineNumber::NONE`] if they do not fit, if
-    /// their order matters, or if there is no plan.
+    /// The line of each fetch.
     pub lines: [LineNumber; NEAR_LINES],
-    sites: u32,
+    /// None if the path is not near or has no plan.
+    pub amounts: Amounts,
+    /// The site of its first position. Those of the fetches come before, last first.
+    pub first_site: u32,
 }
 
 impl Glance {
-    const UNPLANNED: Self = Self { lines: [LineNumber::NONE; NEAR_LINES], sites: 0 };
-
-    /// The site of its first position. The fetches follow the last.
-    #[inline(always)]
-    pub fn first_site(self) -> u32 {
-        self.sites >> POSITION_BITS
-    }
-
-    #[inline(always)]
-    pub fn positions(self) -> u32 {
-        self.sites % (1 << POSITION_BITS)
-    }
+    const UNPLANNED: Self = Self { lines: [LineNumber::NONE; NEAR_LINES], amounts: Amounts::NONE, first_site: 0 };
 }
 
 #[derive(Debug, Default)]
 pub struct Plans {
-    /// Both by exit. An exit has no fetches until it is planned.
+    /// By exit.
     pub glances: Vec<Glance>,
-    pub fetches: Vec<u16>,
+    /// The lines and positions of the exits that are not near.
+    far: FxHashMap<usize, (Box<[LineNumber]>, u8)>,
     pub sites: Vec<Site>,
 }
 
@@ -65,35 +90,54 @@ impl Plans {
         self.sites.len() > MOST_SITES
     }
 
-    /// Plans a valid exit, unless that has been done.
-    pub fn make(&mut self, traces: &Traces, exit: usize, caches: &Caches, code: &mut NumberedCache) {
-        if self.fetches.get(exit).is_some_and(|&fetches| fetches > 0) {
-            return;
+    /// The lines and positions of an exit, if it has been planned.
+    pub fn get(&self, exit: usize) -> Option<(&[LineNumber], u8)> {
+        match self.glances.get(exit)? {
+            Glance { amounts: Amounts::NONE, .. } => {
+                self.far.get(&exit).map(|(lines, positions)| (&**lines, *positions))
+            }
+            Glance { lines, amounts, .. } => Some((&lines[..amounts.fetches().into()], amounts.positions() as u8)),
         }
-        let (first, mut fetches, mut accesses) = (self.sites.len(), Vec::new(), Vec::new());
+    }
+
+    /// See [`Glance::first_site`].
+    #[inline(always)]
+    pub fn first_site(&self, tag: u32) -> u32 {
+        self.glances[exit_of(tag)].first_site
+    }
+
+    /// Plans a valid exit.
+    pub fn make(&mut self, traces: &Traces, exit: usize, caches: &Caches, code: &mut NumberedCache) {
+        let (mut fetches, mut accesses) = (Vec::new(), Vec::new());
         list_path(&traces.path(exit), caches, &mut fetches, &mut accesses);
+        let mut lines: Vec<_> = fetches.iter().map(|fetch| code.number(fetch.address)).collect();
+        // Lines that cannot evict each other are sure to hit after their first fetch.
+        if !lines.iter().any(|&line| lines.iter().any(|&other| code.are_rivals(line, other))) {
+            let firsts = (0..lines.len()).filter(|&index| !lines[..index].contains(&lines[index]));
+            (fetches, lines) = firsts.map(|index| (fetches[index], lines[index])).unzip();
+        }
+        self.sites.extend(fetches.iter().rev().map(|fetch| Site {
+            address: fetch.span().address,
+            after: fetch.accesses_before,
+            ..Site::data(fetch.instruction, Side::Fetch, fetch.length)
+        }));
+        let first_site = self.sites.len();
         self.sites.extend(accesses.into_iter().map(|it| Site::data(it.instruction, it.side, it.size)));
-        if matches!(traces.exit(exit).flow, Flow::Repeat | Flow::Vector) {
+        let is_variable = matches!(traces.exit(exit).flow, Flow::Repeat | Flow::Vector);
+        if is_variable {
             self.list_operands(traces.variable(exit), caches.widest_access());
         }
-        let positions = self.sites.len() - first;
-        let fetches = fetches.into_iter().map(|fetch| Site {
-            address: fetch.span().address,
-            line: code.number(fetch.address),
-            ..Site::data(fetch.instruction, Side::Fetch, fetch.length)
-        });
-        let mut fetches: Vec<_> = fetches.collect();
-        let is_ordinary = !matches!(traces.exit(exit).flow, Flow::Repeat | Flow::Vector);
-        let near = near_fetches(&fetches, code).filter(|_| is_ordinary);
-        let lines = near.as_ref().map(|near| std::array::from_fn(|index| near[index.min(near.len() - 1)].line));
-        fetches = near.unwrap_or(fetches);
+        let positions = self.sites.len() - first_site;
 
         self.glances.resize(traces.exit_count(), Glance::UNPLANNED);
-        let sites = (first as u32) << POSITION_BITS | positions as u32;
-        self.glances[exit] = Glance { lines: lines.unwrap_or(Glance::UNPLANNED.lines), sites };
-        self.fetches.resize(traces.exit_count(), 0);
-        self.fetches[exit] = fetches.len() as u16;
-        self.sites.extend(fetches);
+        let glance = &mut self.glances[exit];
+        glance.first_site = first_site as u32;
+        if is_variable || lines.len() > NEAR_LINES || positions > NEAR_POSITIONS {
+            self.far.insert(exit, (lines.into(), positions as u8));
+        } else {
+            glance.lines[..lines.len()].copy_from_slice(&lines);
+            glance.amounts = Amounts::new(lines.len(), positions as u8);
+        }
     }
 
     /// Gives each position of a string or vector instruction its site.
@@ -116,21 +160,6 @@ impl Plans {
 
 impl Site {
     fn data(instruction: u16, side: Side, size: u8) -> Self {
-        Self { address: Address(0), line: LineNumber::NONE, payer: Payer::VACANT, count: 0, instruction, side, size }
+        Self { address: Address(0), payer: Payer::VACANT, count: 0, instruction, side, size, after: 0 }
     }
-}
-
-/// The first fetch of each line, if they are few and cannot evict each other. The later ones are then sure to hit.
-fn near_fetches(fetches: &[Site], code: &NumberedCache) -> Option<Vec<Site>> {
-    let mut near: Vec<Site> = Vec::with_capacity(NEAR_LINES);
-    for fetch in fetches {
-        if near.iter().all(|earlier| earlier.line != fetch.line) {
-            let has_rival = near.iter().any(|earlier| code.are_rivals(earlier.line, fetch.line));
-            if has_rival || near.len() == NEAR_LINES {
-                return None;
-            }
-            near.push(*fetch);
-        }
-    }
-    Some(near)
 }

@@ -1,14 +1,13 @@
-//! The pass over records: it runs I1, and finds the record and site of each miss of the sieve.
+//! The passes over records that run I1, and put its misses in order with those of the sieve.
 
-use super::plans::{Glance, NEAR_LINES, Plans};
-use crate::traces::{Kind, StreamError, Traces, exit_of, kind_of, words_of};
-use cachemodel::{Address, Caches, Level, LineNumber, NumberedCache, Span};
-use events::Miss;
-use std::hint::cold_path;
+use super::plans::{Amounts, Plans, Site};
+use super::window::{UNITS, Window, length};
+use crate::tallies::Slot;
+use crate::traces::{Kind, StreamError, Traces, exit_of, kind_of};
+use crate::wide::prefetch;
+use cachemodel::{Address, Caches, Level, NumberedCache, Span};
+use events::{Miss, Touch};
 use std::ops::Range;
-
-/// Further than any batch of records goes.
-const FAR: u32 = 1 << 30;
 
 /// A miss of the first level.
 #[derive(Clone, Copy, Debug)]
@@ -16,22 +15,25 @@ pub struct Found {
     /// The first unit of its record.
     pub unit: u32,
     pub site: u32,
-    /// The scan leaves the size, the address of a fetch and the level to later passes.
     pub address: Address,
     pub size: u8,
+    /// The scan leaves this to a later pass.
     pub level: Level,
 }
 
 impl Found {
     #[inline(always)]
-    fn new(unit: usize, site: u32, address: Address) -> Self {
-        Self { unit: unit as u32, site, address, size: 0, level: Level::Last }
-    }
-
-    #[inline(always)]
     pub fn span(&self) -> Span {
         Span::new(self.address, self.size)
     }
+}
+
+/// A miss of I1, with its instruction and the first position of the window that follows it.
+#[derive(Clone, Copy, Debug)]
+struct MissedFetch {
+    found: Found,
+    instruction: u16,
+    before: u16,
 }
 
 /// The sieve's misses that have not met their records.
@@ -39,32 +41,24 @@ impl Found {
 struct Queue {
     misses: Vec<[u32; 3]>,
     taken: usize,
-    is_damaged: bool,
+    /// The position at which the window begins.
+    origin: u32,
 }
 
 impl Queue {
-    /// The position of the next miss, or one far from `position`.
+    /// Takes the next and its position in the window, if it is before `end`.
     #[inline(always)]
-    fn next(&self, position: u32) -> u32 {
-        self.misses.get(self.taken).map_or(position.wrapping_add(FAR), |&miss| Miss::decode(miss).position)
+    fn take(&mut self, end: u16) -> Option<(u16, Touch)> {
+        let Miss { position, touch } = Miss::decode(*self.misses.get(self.taken)?);
+        let position = Some(position.wrapping_sub(self.origin)).filter(|&position| position < end.into())?;
+        self.taken += 1;
+        Some((position as u16, touch))
     }
 
-    /// Takes the misses of the record at `unit`, whose accesses begin at `position`. Returns [`Self::next`].
-    #[inline(always)]
-    fn take(&mut self, (unit, position): (usize, u32), glance: Glance, found: &mut Vec<Found>) -> u32 {
-        let (mut next, before) = (position.wrapping_add(FAR), found.len());
-        for &miss in &self.misses[self.taken..] {
-            let Miss { position: at, touch } = Miss::decode(miss);
-            let ordinal = at.wrapping_sub(position);
-            if ordinal >= glance.positions() {
-                next = at;
-                break;
-            }
-            found.push(Found::new(unit, glance.first_site() + ordinal, Address(touch.address().0)));
-        }
-        self.taken += found.len() - before;
-        self.is_damaged |= is_before(next, position);
-        next
+    /// Whether the next miss is of a record that has been passed.
+    fn is_damaged(&self) -> bool {
+        let is_past = |&miss| (Miss::decode(miss).position.wrapping_sub(self.origin) as i32) < 0;
+        self.misses.get(self.taken).is_some_and(is_past)
     }
 }
 
@@ -73,18 +67,18 @@ pub struct Scanner {
     pub code: NumberedCache,
     pub plans: Plans,
     queue: Queue,
-    /// That of the next record.
-    position: u32,
-    /// In order of their records. Within one, fetches come first.
+    window: Window,
+    /// The window's fetches that missed: the site, record and the record's position, and then in full.
+    absent: Vec<(u32, u8, u16)>,
+    fetches: Vec<MissedFetch>,
+    /// In program order.
     pub found: Vec<Found>,
-    /// The parts of `found` that are of one record, and may hold one fetch twice or a fetch too early.
-    pub tangles: Vec<Range<usize>>,
 }
 
 impl Scanner {
     pub fn new(code: NumberedCache) -> Self {
-        let (plans, queue, found, tangles) = Default::default();
-        Self { code, plans, queue, position: 0, found, tangles }
+        let (plans, queue, absent, fetches, found) = Default::default();
+        Self { code, plans, queue, window: Window::new(), absent, fetches, found }
     }
 
     pub fn add_misses(&mut self, misses: &[[u32; 3]]) {
@@ -98,81 +92,88 @@ impl Scanner {
     pub fn scan(
         &mut self,
         (traces, caches): (&Traces, &Caches),
+        slots: *const Slot,
         units: &[u32],
         batch: Range<usize>,
     ) -> Result<usize, StreamError> {
         self.found.clear();
-        self.tangles.clear();
-        let mut at = batch.start;
+        let Range { mut start, mut end } = batch;
+        while start < end {
+            let (window, mut at) = (&units[start..end.min(start + UNITS)], 0);
+            self.window.filled = Amounts::NONE;
+            loop {
+                at = self.window.add_near((&self.plans.glances, slots), window, at);
+                let Some(&tag) = window.get(at) else { break };
+                if kind_of(tag) == Kind::Variable {
+                    end = (start + at).max(batch.start + 1);
+                }
+                if start + at >= end || !self.add_record((traces, caches), &units[start..], at)? {
+                    break;
+                }
+                at += length(tag);
+                if start + at >= end {
+                    break;
+                }
+            }
+            self.find_misses(start, window);
+            start += at;
+        }
+        if self.queue.is_damaged() { Err(StreamError::Damaged("a miss is out of order")) } else { Ok(start) }
+    }
+
+    /// Returns whether it fits in the window.
+    #[inline(never)]
+    fn add_record(
+        &mut self,
+        (traces, caches): (&Traces, &Caches),
+        units: &[u32],
+        at: usize,
+    ) -> Result<bool, StreamError> {
         loop {
-            at = self.glide(&units[..batch.end], at);
-            let Some(&tag) = units[..batch.end].get(at) else { break };
-            let (exit, is_variable) = (exit_of(tag), kind_of(tag) == Kind::Variable);
-            if is_variable && at > batch.start {
-                break;
-            }
-            let is_near = self.plans.glances.get(exit).is_some_and(|glance| glance.lines[0] != LineNumber::NONE);
-            if !is_near {
-                self.plans.make(traces, traces.record(units, at)?.exit(), caches, &mut self.code);
-            }
-            self.take_record(at, exit, is_near);
-            at += length(tag);
-            if is_variable {
-                break;
+            match self.plans.get(exit_of(units[at])) {
+                Some((lines, positions)) => return Ok(self.window.add(at, lines, positions)),
+                None => self.plans.make(traces, traces.record(units, at)?.exit(), caches, &mut self.code),
             }
         }
-        if self.queue.is_damaged { Err(StreamError::Damaged("a miss is out of order")) } else { Ok(at) }
     }
 
-    /// Takes records for as long as all their fetches hit at a glance.
+    /// The window's `units` begin at `start`.
     #[inline(always)]
-    fn glide(&mut self, units: &[u32], mut at: usize) -> usize {
-        let (glances, mut code) = (&self.plans.glances[..], self.code.residents());
-        let (mut position, mut next_miss) = (self.position, self.queue.next(self.position));
-        while let Some(&tag) = units.get(at) {
-            let Some(&glance) = glances.get(exit_of(tag)) else { break };
-            if !code.hit_all(glance.lines) {
-                cold_path();
-                break;
-            }
-            let end = position.wrapping_add(glance.positions());
-            if is_before(next_miss, end) {
-                cold_path();
-                next_miss = self.queue.take((at, position), glance, &mut self.found);
-            }
-            (at, position) = (at + length(tag), end);
+    fn find_misses(&mut self, start: usize, units: &[u32]) {
+        let Self { code, plans, queue, window, absent, fetches, found } = self;
+        absent.clear();
+        code.access_all(
+            window.lines(),
+            #[inline(always)]
+            |fetch| {
+                let (at, before) = window.fetcher(fetch as u16);
+                let site = plans.first_site(units[at]) - 1 - u32::from(fetch as u16 - before.fetches());
+                prefetch(plans.sites.as_ptr().wrapping_add(site as usize));
+                absent.push((site, at as u8, before.positions()));
+            },
+        );
+
+        fetches.clear();
+        for &(site, at, position) in &*absent {
+            let Site { address, size, instruction, after, .. } = plans.sites[site as usize];
+            let found = Found { unit: (start + usize::from(at)) as u32, site, address, size, level: Level::Last };
+            fetches.push(MissedFetch { found, instruction, before: position + u16::from(after) });
         }
-        self.position = position;
-        at
+        // The two lines of one instruction are one fetch.
+        fetches.dedup_by_key(|fetch| (fetch.found.unit, fetch.instruction));
+
+        for fetch in fetches.iter().map(Some).chain([None]) {
+            while let Some((position, touch)) = queue.take(fetch.map_or(window.filled.positions(), |it| it.before)) {
+                let (at, before) = window.accessor(position);
+                let site = plans.first_site(units[at]) + u32::from(position - before.positions());
+                prefetch(plans.sites.as_ptr().wrapping_add(site as usize));
+                let (unit, address, size) = ((start + at) as u32, Address(touch.address().0), touch.size());
+                found.push(Found { unit, site, address, size, level: Level::Last });
+            }
+            if let Some(fetch) = fetch {
+                found.push(fetch.found);
+            }
+        }
+        queue.origin = queue.origin.wrapping_add(window.filled.positions().into());
     }
-
-    #[inline(always)]
-    fn take_record(&mut self, unit: usize, exit: usize, is_near: bool) {
-        let (glance, first) = (self.plans.glances[exit], self.found.len());
-        let first_fetch = glance.first_site() + glance.positions();
-        for index in 0..if is_near { NEAR_LINES } else { self.plans.fetches[exit].into() } {
-            let site = first_fetch + index as u32;
-            let line = if is_near { glance.lines[index] } else { self.plans.sites[site as usize].line };
-            if !self.code.access(line) {
-                self.found.push(Found::new(unit, site, Address(0)));
-            }
-        }
-        let has_fetches = self.found.len() > first;
-        self.queue.take((unit, self.position), glance, &mut self.found);
-        self.position = self.position.wrapping_add(glance.positions());
-        if has_fetches && self.found.len() > first + 1 {
-            self.tangles.push(first..self.found.len());
-        }
-    }
-}
-
-/// The units of a record.
-#[inline(always)]
-fn length(tag: u32) -> usize {
-    1 + 2 * words_of(tag)
-}
-
-#[inline(always)]
-fn is_before(position: u32, other: u32) -> bool {
-    (position.wrapping_sub(other) as i32) < 0
 }
