@@ -134,6 +134,11 @@ impl Image {
         Some(LinkAddr(segment.p_vaddr.wrapping_sub(segment.p_offset).wrapping_add(offset)))
     }
 
+    /// Whether any instruction may have a source line.
+    pub fn has_lines(&self) -> bool {
+        self.debug.file().section(".debug_line").is_some()
+    }
+
     /// Whether its lines take longer to read than a thread to start.
     pub fn has_large_line_table(&self) -> bool {
         const LARGE: u64 = 32 << 10;

@@ -1,5 +1,6 @@
 //! Runs a program under ptrace on a fixed machine and reports what it executes, for rgrind.
 
+mod backoff;
 mod config;
 mod engine;
 mod error;

@@ -25,6 +25,8 @@ pub struct SourceLine<'a> {
     pub file: &'a str,
     /// From 1; 0 for code that the compiler gave to no line.
     pub line: u32,
+    /// The instructions from the one asked about up to this address are all of this line.
+    pub end: LinkAddr,
 }
 
 pub(super) struct LineIndex {
@@ -92,7 +94,7 @@ impl LineIndex {
     }
 
     pub(super) fn find(&self, address: LinkAddr, debug: &DebugInfo) -> Option<SourceLine<'_>> {
-        let below = &self.candidates[..self.candidates.partition_point(|&(start, _)| start <= address)];
+        let (below, above) = self.candidates.split_at(self.candidates.partition_point(|&(start, _)| start <= address));
         let mut ended_before = None;
         for &(start, program) in below.iter().rev() {
             if ended_before.is_some_and(|real_start| start < real_start) {
@@ -100,12 +102,16 @@ impl LineIndex {
             }
             let program = &self.programs[program];
             let table = program.table.get_or_init(|| self.run(program.offset, debug));
-            if let Some(row) = table.row(address) {
+            if let Some((row, end)) = table.row(address) {
                 let file = table.files.get(row.file as usize).filter(|file| !file.path.is_empty())?;
                 let relative = table.lacks_folder && !file.path.starts_with('/');
                 let in_folder = || join(self.folder(program.offset, debug), &file.path);
                 let file = if relative { file.in_folder.get_or_init(in_folder) } else { &file.path };
-                return Some(SourceLine { file, line: row.line });
+                return Some(SourceLine {
+                    file,
+                    line: row.line,
+                    end: above.first().map_or(end, |next| next.0.min(end)),
+                });
             }
             // Sequences that begin at different places do not overlap, so none further down can reach the address.
             ended_before = table.row(start).map(|_| start).or(ended_before);
@@ -204,9 +210,12 @@ impl Table {
         }
     }
 
-    fn row(&self, address: LinkAddr) -> Option<&Row> {
+    /// The row for `address`, and where it ends.
+    fn row(&self, address: LinkAddr) -> Option<(&Row, LinkAddr)> {
         let below = &self.sequences[..self.sequences.partition_point(|sequence| sequence.addresses.start <= address)];
-        let rows = &self.rows[below.last().filter(|sequence| address < sequence.addresses.end)?.rows.clone()];
-        rows[..rows.partition_point(|row| row.address <= address)].last()
+        let sequence = below.last().filter(|sequence| address < sequence.addresses.end)?;
+        let rows = &self.rows[sequence.rows.clone()];
+        let (before, after) = rows.split_at(rows.partition_point(|row| row.address <= address));
+        Some((before.last()?, after.first().map_or(sequence.addresses.end, |next| next.address)))
     }
 }

@@ -25,7 +25,7 @@ use crate::syscalls::{Conditions, Restart};
 use crate::tracee::Tracee;
 use crate::world::Guest;
 use code::{Code, Surroundings};
-use events::{GuestAddr, Observer};
+use events::{GuestAddr, Observer, Survey};
 use patience::Patience;
 use schedule::Nanos;
 use std::ops::Range;
@@ -64,6 +64,8 @@ pub(crate) struct Engine {
     huge_pages: usize,
     /// The observer's instructions at the last survey.
     surveyed_at: u64,
+    /// One that has yet to be acted on.
+    survey: Option<Survey>,
 }
 
 impl Engine {
@@ -81,6 +83,7 @@ impl Engine {
             calls: 0,
             huge_pages: 0,
             surveyed_at: 0,
+            survey: None,
             port,
         }
     }
@@ -138,21 +141,23 @@ impl Process {
         )
     }
 
-    fn is_survey_due(&self) -> bool {
+    /// Now and then, asks which code has become busy. A running thread is then wanted at the next guard page.
+    fn survey(&mut self) {
         // A survey takes about as long for each exit as the program does for a few instructions.
         const INSTRUCTIONS_PER_EXIT: u64 = 600;
-        let (engine, now) = (&self.engine, self.observer.instructions());
-        now - engine.surveyed_at > (INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64).max(now / 8)
+        let (engine, now) = (&mut self.engine, self.observer.instructions());
+        let is_due = now - engine.surveyed_at > (INSTRUCTIONS_PER_EXIT * engine.cache.exits() as u64).max(now / 8);
+        if is_due && engine.survey.is_none() {
+            (engine.surveyed_at, engine.survey) = (now, Some(self.observer.survey()).filter(|it| !it.busy.is_empty()));
+        }
+        engine.stream.hold(engine.survey.is_some());
     }
 
-    /// Now and then, has the busiest code translated again. See [`CodeCache::straighten`] for when it can be.
+    /// Has the code that a survey found busy translated again. See [`CodeCache::straighten`] for when it can be.
     fn straighten(&mut self) {
-        if self.is_survey_due() {
-            self.engine.surveyed_at = self.observer.instructions();
-            let survey = self.observer.survey();
-            if !survey.busy.is_empty() {
-                self.with_cache(|cache, host| cache.straighten(survey, host));
-            }
+        if let Some(survey) = self.engine.survey.take() {
+            self.with_cache(|cache, host| cache.straighten(survey, host));
+            self.engine.stream.hold(false);
         }
     }
 
@@ -208,9 +213,10 @@ impl Guest<'_, '_> {
             self.process.with_cache(|cache, host| cache.flush(mode, host));
             self.process.engine.stream.restart(mode.layout);
             self.process.engine.stepper = Stepper::default();
-            self.process.engine.started = true;
+            (self.process.engine.started, self.process.engine.survey) = (true, None);
             self.process.observer.restart(mode.layout);
         } else if self.world.config.engine == crate::Engine::Translate {
+            self.process.survey();
             self.process.straighten();
         }
         Ok(())

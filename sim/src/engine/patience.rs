@@ -3,31 +3,12 @@
 //! Requests come in bursts, and one that finds the tracer awake costs a twentieth of a trap. But polling is wasted
 //! when requests are rare, and harmful when the two are not running at the same time, as on a loaded host.
 
+use crate::backoff::Backoff;
 use std::time::Duration;
 
 const LINGER: Duration = Duration::from_micros(150);
 /// Requests in a row through the mailbox that show both sides to have a core.
 const CONVINCING: u32 = 8;
-
-/// Something that is tried half as often after each failure.
-#[derive(Default)]
-struct Backoff {
-    failures: u32,
-    skip: u32,
-}
-
-impl Backoff {
-    fn tries(&mut self) -> bool {
-        let skipping = self.skip > 0;
-        self.skip -= u32::from(skipping);
-        !skipping
-    }
-
-    fn fail(&mut self, most_failures: u32) {
-        self.skip = (1 << self.failures) - 1;
-        self.failures = most_failures.min(self.failures + 1);
-    }
-}
 
 #[derive(Default)]
 pub(crate) struct Patience {
@@ -39,6 +20,9 @@ pub(crate) struct Patience {
 impl Patience {
     /// How many times a thread polls for an awake tracer to notice it: some 50 µs, the time of a slow slice.
     pub(crate) const POLLS: u64 = 2500;
+
+    /// How much longer a tracer that has lingered stays awake, though it reads whole slices again.
+    pub(crate) const VIGIL: Duration = Duration::from_micros(1500);
 
     /// After resuming a thread: `None` if it is to trap at once, or else how long to poll with nothing else to do.
     pub(crate) fn listen(&mut self) -> Option<Duration> {
@@ -66,7 +50,7 @@ impl Patience {
 
     /// Whether the next request is likely to cost a trap.
     pub(crate) fn is_exhausted(&self) -> bool {
-        self.listening.failures > 2 || self.lingering.failures > 2
+        self.listening.failures() > 2 || self.lingering.failures() > 2
     }
 }
 

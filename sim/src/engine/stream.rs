@@ -77,17 +77,21 @@ impl Stream {
         // A chunk can be freed only once the sieve has passed it; see `is_sieve_overdue`.
         let sifted = self.sifter.as_ref().map_or(usize::MAX, |sifter| sifter.written_horizon() / BODY + 1);
         let last = Chunk(sifted.min(self.reading.0 + Chunk::COUNT - 1));
-        if last > self.offered && !self.is_held {
+        if last > self.offered {
             self.offered = last;
-            self.port.set(Slot::Room, (last.position() + Chunk::TAIL) as u64);
+            self.announce_room();
         }
     }
 
-    /// Has a running thread stop at the next guard page.
-    pub(crate) fn hold(&mut self) {
-        if !std::mem::replace(&mut self.is_held, true) {
-            self.port.set(Slot::Room, 0);
+    /// Has a running thread stop at the next guard page, or lets it pass again.
+    pub(crate) fn hold(&mut self, is_held: bool) {
+        if std::mem::replace(&mut self.is_held, is_held) != is_held {
+            self.announce_room();
         }
+    }
+
+    fn announce_room(&self) {
+        self.port.set(Slot::Room, if self.is_held { 0 } else { (self.offered.position() + Chunk::TAIL) as u64 });
     }
 
     /// The cursor for a thread that is about to run.

@@ -190,6 +190,7 @@ impl Guest<'_, '_> {
         let listens = linger.is_some();
         let (mut lingering, mut awake, mut rounds) =
             (linger.filter(|linger| !linger.is_zero()).map(|linger| Instant::now() + linger), true, 0u32);
+        let mut vigil = lingering.map(|until| until + Patience::VIGIL);
         port.set(Slot::Patience, if listens { Patience::POLLS } else { 0 });
         loop {
             let engine = &mut self.process.engine;
@@ -206,16 +207,14 @@ impl Guest<'_, '_> {
                 if lingering.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
             rounds += if busy { BUSY_ROUND } else { 1 };
             nap = if busy && has_spare_core() { Some(NAP) } else { nap };
-            if (lingering.is_some() || busy && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
+            if (lingering.is_some() || (busy || vigil.is_some()) && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
                 std::hint::spin_loop();
                 continue;
             } else if self.thread.tracee.poll()?.is_some() {
                 return Ok(Event::Stopped);
             }
             rounds = 0;
-            if self.process.is_survey_due() {
-                self.process.engine.stream.hold();
-            }
+            self.process.survey();
             let ticked = self.world.tick()?;
             let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;
             if ticked && (self.world.thread_count > 1 || layout_changed) || !self.world.effects.is_empty() {
@@ -224,7 +223,8 @@ impl Guest<'_, '_> {
             if lingering.take_if(|until| Instant::now() >= *until).is_some() {
                 self.process.engine.patience.lingered_in_vain();
             }
-            awake = busy || lingering.is_some();
+            vigil.take_if(|until| Instant::now() >= *until);
+            awake = busy || lingering.is_some() || vigil.is_some();
             port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
             if !awake {
                 self.world.sleep(nap.map(|nap| Instant::now() + nap));
@@ -287,6 +287,7 @@ impl Guest<'_, '_> {
         engine.stream.publish(CacheAddr(registers.r11));
         engine.stream.make_room_for_misses(&mut *self.process.observer)?;
         let ahead = if has_spare_core() && !engine.patience.is_exhausted() { 0 } else { AHEAD };
+        self.process.straighten();
         registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
         self.resume(registers).map(|_| None)
     }

@@ -1,5 +1,6 @@
 //! Memory shared with a traced process.
 
+use super::has_spare_core;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 use std::ffi::c_void;
@@ -93,7 +94,12 @@ impl SharedMemory {
 
 impl Drop for SharedMemory {
     fn drop(&mut self) {
-        // SAFETY: this is the reservation that `map` made, and nothing borrows from it any more.
-        let _ = unsafe { munmap(self.reserved, self.size + HUGE_PAGE) };
+        let (address, length) = (self.reserved.expose_provenance(), self.size + HUGE_PAGE);
+        // SAFETY: this is the reservation that `map` made, nothing borrows from it any more, and this runs once.
+        let unmap = move || _ = unsafe { munmap(NonNull::with_exposed_provenance(address), length) };
+        // Freeing the pages takes milliseconds, in which the process's profile can be written.
+        if !has_spare_core() || std::thread::Builder::new().spawn(unmap).is_err() {
+            unmap();
+        }
     }
 }

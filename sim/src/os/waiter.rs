@@ -1,12 +1,12 @@
 //! Waits for traced threads, and for signals to the tracer itself.
 
-use super::Tid;
-use super::procfs;
 use super::signal::{Signal, SignalInfo, SignalSet};
+use super::{Tid, has_spare_core, procfs};
 use crate::Ending;
+use crate::backoff::Backoff;
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What `waitpid` says of a traced thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,12 +58,17 @@ const TAKEN: [i32; 11] = [
 pub(crate) struct Waiter {
     /// Statuses that came while another thread was awaited.
     early: RefCell<VecDeque<(Tid, Status)>>,
+    watching: RefCell<Backoff>,
     pub(crate) original_mask: SignalSet,
 }
 
 impl Waiter {
     pub(crate) fn new() -> Self {
-        Self { early: RefCell::default(), original_mask: SignalSet::of(&TAKEN).apply(libc::SIG_BLOCK) }
+        Self {
+            early: RefCell::default(),
+            watching: RefCell::default(),
+            original_mask: SignalSet::of(&TAKEN).apply(libc::SIG_BLOCK),
+        }
     }
 
     /// The status of `thread`, or with `None` of any thread, if there is one.
@@ -82,6 +87,9 @@ impl Waiter {
 
     /// The next status of a thread that is sure to stop soon. `None` if it is a zombie that waits for its siblings.
     pub(crate) fn wait(&self, thread: Tid) -> Option<Status> {
+        if let Some(status) = self.watch(thread) {
+            return Some(status);
+        }
         loop {
             if let Some((_, status)) = self.poll(Some(thread)) {
                 return Some(status);
@@ -90,6 +98,24 @@ impl Waiter {
                 return self.poll(Some(thread)).map(|(_, status)| status);
             }
         }
+    }
+
+    /// Polls for a moment. Most stops come sooner than a core that has gone idle can be woken.
+    fn watch(&self, thread: Tid) -> Option<Status> {
+        const MOMENT: Duration = Duration::from_micros(100);
+        let mut watching = self.watching.borrow_mut();
+        if !has_spare_core() || !watching.tries() {
+            return None;
+        }
+        let until = Instant::now() + MOMENT;
+        while Instant::now() < until {
+            if let Some((_, status)) = self.poll(Some(thread)) {
+                *watching = Backoff::default();
+                return Some(status);
+            }
+        }
+        watching.fail(9);
+        None
     }
 
     /// The next status of a thread that `wanted` accepts.

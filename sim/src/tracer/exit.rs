@@ -110,6 +110,7 @@ impl Tracer<'_> {
         if let Some(parent) = process.leave_space().filter(|parent| self.threads.contains_key(parent)) {
             self.world.scheduler.wake(parent);
         }
+        drop(process.engine);
         process.observer.finish().map_err(Error::Observer)
     }
 

@@ -6,6 +6,7 @@ use callgraph::{Code, FunctionId, Inlined, Place, Symbols};
 use events::GuestAddr;
 use loader::{LinkAddr, PerfMap, SourceLine, Symbol};
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 const UNKNOWN: &str = "???";
@@ -65,6 +66,8 @@ pub struct Naming<'a> {
     name: Rc<str>,
     /// The last file that was asked for, which is usually also the next.
     file: Option<(String, Name)>,
+    /// Likewise the last places that were found to share a file and line.
+    line: Option<(Range<Place>, Name, u32)>,
     /// Likewise the last named function, by its entry.
     container: Option<(Place, FunctionId)>,
     /// The objects that the profile names, by number.
@@ -78,6 +81,7 @@ impl<'a> Naming<'a> {
             catalog,
             name: "".into(),
             file: None,
+            line: None,
             container: None,
             objects: BTreeMap::new(),
             has_read_perf_maps: false,
@@ -92,6 +96,19 @@ impl<'a> Naming<'a> {
             Some(Build { object: name, id, size: object.size, modified: object.modified })
         };
         self.objects.iter().filter_map(build).collect()
+    }
+
+    /// The file and line of an instruction, and of some that follow it.
+    fn find_line(&mut self, place: Place, names: &mut Names) -> (Range<Place>, Name, u32) {
+        let has_lines = self.catalog.object(place).is_some_and(|object| object.image.has_lines());
+        let unknown = SourceLine { file: UNKNOWN, line: 0, end: LinkAddr(place.address()) };
+        let SourceLine { file: path, line, end } = self.catalog.line(place).unwrap_or(unknown);
+        let file = match &self.file {
+            Some((known, name)) if known == path => *name,
+            _ => self.file.insert((path.to_owned(), names.intern(path))).1,
+        };
+        let [start, end] = if has_lines { [place.address(), end.0] } else { [0, u32::MAX.into()] };
+        (Place::new(place.object(), start)..Place::new(place.object(), end), file, line)
     }
 
     fn read_perf_maps_for(&mut self, place: Place) {
@@ -135,11 +152,9 @@ impl Symbols for Naming<'_> {
     }
 
     fn position(&mut self, place: Place, names: &mut Names) -> Position {
-        let SourceLine { file: path, line } = self.catalog.line(place).unwrap_or(SourceLine { file: UNKNOWN, line: 0 });
-        let file = match &self.file {
-            Some((known, name)) if known == path => *name,
-            _ => self.file.insert((path.to_owned(), names.intern(path))).1,
-        };
+        let known = self.line.take().filter(|(places, ..)| places.contains(&place));
+        let found = known.unwrap_or_else(|| self.find_line(place, names));
+        let &mut (_, file, line) = self.line.insert(found);
         let options = &self.catalog.shared.options;
         Position {
             address: if options.dump_instr { place.address() } else { 0 },
