@@ -10,43 +10,58 @@ pub const MAX_EVENTS: usize = 40;
 pub struct Rows {
     width: usize,
     cells: Vec<u64>,
+    /// Where the first row begins: at a line of the host's cache, so that no row spans more of those than it must.
+    origin: usize,
 }
+
+const CELLS_PER_HOST_LINE: usize = 8;
 
 impl Rows {
     /// No rows, of `width` events each.
     pub fn new(width: usize) -> Self {
-        Self { width, cells: Vec::new() }
+        Self { width, cells: Vec::new(), origin: 0 }
     }
 
     /// Appends a row of zeros.
     #[inline]
     pub fn push(&mut self) -> &mut [u64] {
+        if self.cells.len() + self.width > self.cells.capacity() {
+            self.grow();
+        }
         let start = self.cells.len();
         self.cells.resize(start + self.width, 0);
         &mut self.cells[start..]
     }
 
+    #[cold]
+    fn grow(&mut self) {
+        self.cells.reserve(self.width + CELLS_PER_HOST_LINE);
+        let origin = (self.cells.as_ptr().addr() / size_of::<u64>()).wrapping_neg() % CELLS_PER_HOST_LINE;
+        self.cells.splice(..self.origin, std::iter::repeat_n(0, origin));
+        self.origin = origin;
+    }
+
     /// One row.
     #[inline]
     pub fn row(&self, index: usize) -> &[u64] {
-        &self.cells[index * self.width..][..self.width]
+        &self.cells[self.origin + index * self.width..][..self.width]
     }
 
     /// One row, to be changed.
     #[inline]
     pub fn row_mut(&mut self, index: usize) -> &mut [u64] {
-        &mut self.cells[index * self.width..][..self.width]
+        &mut self.cells[self.origin + index * self.width..][..self.width]
     }
 
     /// All rows, one after another.
     #[inline]
     pub(crate) fn cells_mut(&mut self) -> &mut [u64] {
-        &mut self.cells
+        &mut self.cells[self.origin..]
     }
 
     /// Removes all rows.
     pub fn clear(&mut self) {
-        self.cells.clear();
+        self.cells.truncate(self.origin);
     }
 }
 

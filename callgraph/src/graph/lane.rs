@@ -135,20 +135,29 @@ impl<const EVENTS: usize> Lane<'_, EVENTS> {
     #[inline(always)]
     pub fn close(&mut self, top: &mut Top, sp: u64, leading: Leading) -> Option<Payer> {
         self.read_meter(*top);
-        let mut frame = self.frames.get(top.0 as usize).filter(|frame| frame.sp == sp)?;
-        while frame.weight == 0 {
-            let id = frame.arc;
-            self.activations[frame.function.index()] -= 1;
-            let arc = &mut self.arcs[id.index()];
-            arc.instructions = arc.instructions.wrapping_add(leading[0]);
-            self.add_other_totals(id, leading, 1);
-            top.0 = top.0.wrapping_sub(1);
-            frame = self.frames.get(top.0 as usize)?;
-            if frame.sp != sp {
-                return Some(frame.payer);
+        self.frames.get(top.0 as usize).filter(|frame| frame.sp == sp)?;
+        // Two rounds before the loop, which would take registers from the common case.
+        let mut below = self.close_one(top, leading)?;
+        if below.0 == sp {
+            below = self.close_one(top, leading)?;
+            while below.0 == sp {
+                cold_path();
+                below = self.close_one(top, leading)?;
             }
         }
-        None
+        Some(below.1)
+    }
+
+    /// Returns the stack pointer and payer of the frame below.
+    #[inline(always)]
+    fn close_one(&mut self, top: &mut Top, leading: Leading) -> Option<(u64, Payer)> {
+        let &Frame { arc: id, function, .. } = self.frames.get(top.0 as usize).filter(|frame| frame.weight == 0)?;
+        self.activations[function.index()] -= 1;
+        let arc = &mut self.arcs[id.index()];
+        arc.instructions = arc.instructions.wrapping_add(leading[0]);
+        self.add_other_totals(id, leading, 1);
+        top.0 = top.0.wrapping_sub(1);
+        self.frames.get(top.0 as usize).map(|below| (below.sp, below.payer))
     }
 
     #[inline(always)]

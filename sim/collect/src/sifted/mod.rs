@@ -23,6 +23,8 @@ use plans::Plans;
 use scan::{Found, Scanner};
 use std::ops::Range;
 
+const SIDE_BITS: u32 = u64::BITS / 3;
+
 #[derive(Debug)]
 pub struct Sifted {
     pub sieve: Sieve,
@@ -123,18 +125,24 @@ impl Sifted {
         loop {
             let (sites, unpaid) = (&mut self.scanner.plans.sites[..], &self.scanner.found[self.paid..]);
             let is_due = |found: &&Found| (found.unit as usize) < end;
+            // The counts of the three sides share a register.
+            let mut counts = 0u64;
             let mut is_kept = |found: &&Found| {
                 let site = &mut sites[found.site as usize];
                 let is_kept = site.payer == payer && found.level == Level::Last && site.count < u32::MAX;
                 if is_kept {
                     site.count += 1;
-                    totals[FIRST_MISSES + site.side as usize] += 1;
+                    counts += 1 << (SIDE_BITS * site.side as u32);
                 }
                 is_kept
             };
+            let unpaid = &unpaid[..unpaid.len().min((1 << SIDE_BITS) - 1)];
             let kept = unpaid.iter().take_while(|found| is_due(found) && is_kept(found)).count();
+            for (side, total) in (0..3).zip(&mut totals[FIRST_MISSES..]) {
+                *total += (counts >> (SIDE_BITS * side)) % (1 << SIDE_BITS);
+            }
             self.paid += kept;
-            let Some(found) = unpaid.get(kept).filter(is_due) else { return };
+            let Some(found) = self.scanner.found.get(self.paid).filter(is_due) else { return };
             let charge = self.charge(found, units, columns);
             let site = &mut self.scanner.plans.sites[found.site as usize];
             if site.payer == Payer::VACANT {

@@ -6,8 +6,8 @@ use crate::tallies::Slot;
 use crate::traces::{Kind, StreamError, Traces, exit_of, kind_of};
 use crate::wide::prefetch;
 use cachemodel::{Address, Caches, Level, NumberedCache, Span};
-use events::{Miss, Touch};
-use std::ops::Range;
+use events::Miss;
+use std::ops::{Deref, DerefMut, Range};
 
 /// A miss of the first level.
 #[derive(Clone, Copy, Debug)]
@@ -25,6 +25,39 @@ impl Found {
     #[inline(always)]
     pub fn span(&self) -> Span {
         Span::new(self.address, self.size)
+    }
+}
+
+/// A list that can be filled without a test for room at each entry.
+#[derive(Debug, Default)]
+pub struct Findings {
+    list: Vec<Found>,
+    length: usize,
+}
+
+impl Findings {
+    #[inline(always)]
+    fn spare(&mut self, room: usize) {
+        if self.list.len() < self.length + room {
+            let blank = Found { unit: 0, site: 0, address: Address(0), size: 0, level: Level::Last };
+            self.list.resize(self.length + room, blank);
+        }
+    }
+}
+
+impl Deref for Findings {
+    type Target = [Found];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Found] {
+        &self.list[..self.length]
+    }
+}
+
+impl DerefMut for Findings {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Found] {
+        &mut self.list[..self.length]
     }
 }
 
@@ -46,15 +79,6 @@ struct Queue {
 }
 
 impl Queue {
-    /// Takes the next and its position in the window, if it is before `end`.
-    #[inline(always)]
-    fn take(&mut self, end: u16) -> Option<(u16, Touch)> {
-        let Miss { position, touch } = Miss::decode(*self.misses.get(self.taken)?);
-        let position = Some(position.wrapping_sub(self.origin)).filter(|&position| position < end.into())?;
-        self.taken += 1;
-        Some((position as u16, touch))
-    }
-
     /// Whether the next miss is of a record that has been passed.
     fn is_damaged(&self) -> bool {
         let is_past = |&miss| (Miss::decode(miss).position.wrapping_sub(self.origin) as i32) < 0;
@@ -72,7 +96,7 @@ pub struct Scanner {
     absent: Vec<(u32, u8, u16)>,
     fetches: Vec<MissedFetch>,
     /// In program order.
-    pub found: Vec<Found>,
+    pub found: Findings,
 }
 
 impl Scanner {
@@ -96,7 +120,7 @@ impl Scanner {
         units: &[u32],
         batch: Range<usize>,
     ) -> Result<usize, StreamError> {
-        self.found.clear();
+        self.found.length = 0;
         let Range { mut start, mut end } = batch;
         while start < end {
             let (window, mut at) = (&units[start..end.min(start + UNITS)], 0);
@@ -162,18 +186,33 @@ impl Scanner {
         // The two lines of one instruction are one fetch.
         fetches.dedup_by_key(|fetch| (fetch.found.unit, fetch.instruction));
 
+        // Room for the most that there can be, so that the loop need not keep the lists up to date.
+        let (waiting, origin) = (&queue.misses[queue.taken..], queue.origin);
+        let room = waiting.len() + fetches.len();
+        found.spare(room);
+        let (mut free, mut rest) = (found.list[found.length..][..room].iter_mut(), waiting.iter());
+        let (glances, sites) = (&plans.glances[..], plans.sites.as_ptr());
         for fetch in fetches.iter().map(Some).chain([None]) {
-            while let Some((position, touch)) = queue.take(fetch.map_or(window.filled.positions(), |it| it.before)) {
+            let end = fetch.map_or(window.filled.positions(), |fetch| fetch.before);
+            while let Some(Miss { position, touch }) = rest.as_slice().first().map(|&miss| Miss::decode(miss))
+                && position.wrapping_sub(origin) < end.into()
+                && let Some(found) = free.next()
+            {
+                let position = position.wrapping_sub(origin) as u16;
                 let (at, before) = window.accessor(position);
-                let site = plans.first_site(units[at]) + u32::from(position - before.positions());
-                prefetch(plans.sites.as_ptr().wrapping_add(site as usize));
+                let site = glances[exit_of(units[at])].first_site + u32::from(position - before.positions());
+                prefetch(sites.wrapping_add(site as usize));
                 let (unit, address, size) = ((start + at) as u32, Address(touch.address().0), touch.size());
-                found.push(Found { unit, site, address, size, level: Level::Last });
+                *found = Found { unit, site, address, size, level: Level::Last };
+                rest.next();
             }
-            if let Some(fetch) = fetch {
-                found.push(fetch.found);
+            if let Some(fetch) = fetch
+                && let Some(found) = free.next()
+            {
+                *found = fetch.found;
             }
         }
+        (found.length, queue.taken) = (found.length + room - free.len(), queue.misses.len() - rest.len());
         queue.origin = queue.origin.wrapping_add(window.filled.positions().into());
     }
 }
