@@ -1,6 +1,5 @@
 //! Tells the engine which traces have become busy, and which way their branches go.
 
-use crate::tallies::Tallies;
 use crate::traces::Traces;
 use events::{GuestAddr, Leaning, Survey};
 use rustc_hash::FxHashMap;
@@ -13,11 +12,11 @@ const BUSY_PER_EXIT: u64 = 4;
 /// A branch leans strongly if it goes one way so many times as often as the other.
 const STRONG: u64 = 4;
 
-/// `reported` marks the traces of earlier surveys.
-pub fn take(tallies: &Tallies, traces: &Traces, reported: &mut Vec<bool>) -> Survey {
+/// `counts` are of exits, and `reported` marks the traces of earlier surveys.
+pub fn take(counts: impl Iterator<Item = (usize, u32)>, traces: &Traces, reported: &mut Vec<bool>) -> Survey {
     let least = BUSY.min(BUSY_PER_EXIT * traces.exit_count() as u64);
     // Exits taken much less often say little, and there are many.
-    let notable: Vec<_> = tallies.recent().filter(|&(_, count)| u64::from(count) >= least / 16).collect();
+    let notable: Vec<_> = counts.filter(|&(_, count)| u64::from(count) >= least / 16).collect();
     reported.resize(traces.trace_count(), false);
     let mut runs: FxHashMap<u32, (u64, GuestAddr)> = FxHashMap::default();
     for &(exit, count) in notable.iter().filter(|&&(exit, _)| !reported[traces.exit(exit).trace as usize]) {

@@ -54,6 +54,8 @@ pub struct Collector {
     catalog: Catalog,
     graph: Graph,
     tallies: Tallies,
+    /// By exit: how often it was taken with instrumentation off, which only surveys want to know.
+    uncollected: Vec<u32>,
     /// By trace: whether a survey has called it busy.
     surveyed: Vec<bool>,
     /// How many traces have had their lines prefetched.
@@ -107,6 +109,7 @@ impl Collector {
             catalog,
             graph,
             tallies: Tallies::default(),
+            uncollected: Vec::new(),
             surveyed: Vec::new(),
             traces_with_lines: 0,
             routes: Routes::default(),
@@ -206,13 +209,14 @@ impl Collector {
     }
 
     pub fn survey(&mut self) -> Survey {
-        crate::survey::take(&self.tallies, &self.traces, &mut self.surveyed)
+        let counts = self.tallies.recent().chain(self.uncollected.iter().copied().enumerate().filter(|it| it.1 > 0));
+        crate::survey::take(counts, &self.traces, &mut self.surveyed)
     }
 
     pub fn restart(&mut self, layout: Layout) {
         self.book_tallies();
         (self.traces, self.tallies) = (Traces::new(layout).into(), Tallies::default());
-        (self.surveyed, self.traces_with_lines) = Default::default();
+        (self.uncollected, self.surveyed, self.traces_with_lines) = Default::default();
         self.fixed_costs.iter_mut().for_each(Vec::clear);
         self.memory.iter_mut().for_each(Memory::restart);
         self.sifted = self.sifted.as_ref().map(Sifted::without_plans);

@@ -67,7 +67,7 @@ impl Collector {
     fn count_only(&mut self, units: &[u32], stop: usize) -> Result<usize, Failure> {
         let mut at = 0;
         while at < stop {
-            let (skipped, instructions) = self.traces.skip_bare_records(&units[at..stop]);
+            let (skipped, instructions) = self.traces.skip_bare_records(&units[at..stop], &mut self.uncollected);
             (at, self.executed) = (at + skipped, self.executed + instructions);
             if at < stop {
                 let record = self.traces.record(units, at)?;

@@ -245,11 +245,17 @@ impl Traces {
         Ok(Record { tag, payload: payload.as_chunks().0, end })
     }
 
-    /// Passes the records at the start of `units` that are only a tag. Returns their number and their instructions.
-    pub fn skip_bare_records(&self, units: &[u32]) -> (usize, u64) {
-        let bare = if self.layout.addresses { &[] } else { units };
-        let exits = bare.iter().map_while(|&tag| self.exits.get(exit_of(tag)).filter(|exit| exit.words == 0));
-        exits.fold((0, 0), |(records, instructions), exit| (records + 1, instructions + u64::from(exit.retired)))
+    /// Passes the records at the start of `units` that are only a tag. Returns their number and their instructions,
+    /// and counts each exit in `taken`.
+    pub fn skip_bare_records(&self, units: &[u32], taken: &mut Vec<u32>) -> (usize, u64) {
+        taken.resize(self.exits.len(), 0);
+        let (mut records, mut instructions) = (0, 0);
+        for index in units.iter().map(|&tag| exit_of(tag)).take_while(|_| !self.layout.addresses) {
+            let Some(exit) = self.exits.get(index).filter(|exit| exit.words == 0) else { break };
+            taken[index] = taken[index].wrapping_add(1);
+            (records, instructions) = (records + 1, instructions + u64::from(exit.retired));
+        }
+        (records, instructions)
     }
 
     /// The path to a valid exit.
