@@ -60,6 +60,10 @@ fn lines_equal_those_of_addr2line() {
     for address in image.functions().flat_map(|function| (function.start().0..function.end().0).step_by(37)) {
         let expected = judge.find_location(address).unwrap().and_then(|at| Some((at.file?, at.line.unwrap_or(0))));
         assert_eq!(image.line(LinkAddr(address)).map(|at| (at.file, at.line)), expected, "at {address:#x}");
+        if let Some(line) = image.line(LinkAddr(address)) {
+            let last = judge.find_location(line.end.0 - 1).unwrap().map(|at| (at.file, at.line.unwrap_or(0)));
+            assert!(line.end.0 > address && last == Some((Some(line.file), line.line)), "from {address:#x}");
+        }
         with_lines += usize::from(expected.is_some());
     }
     assert!(with_lines > 1000);

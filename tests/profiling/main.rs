@@ -20,6 +20,7 @@ mod runtimes;
 mod sieve;
 mod signals;
 mod stored;
+mod stream;
 mod terminal;
 mod threads;
 mod triggers;

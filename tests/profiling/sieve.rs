@@ -1,9 +1,6 @@
 //! D1 in the program's own process gives the profile that the model in rgrind does, on runs too long to step.
 
 use crate::support::{Job, Profiled, each};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use std::time::Duration;
 
 /// A dump that never falls due leaves D1 to the model, and changes nothing else.
 const WITHOUT_SIEVE: &str = "--dump-every-bb=1000000000000000";
@@ -32,13 +29,7 @@ fn under_a_hail_of_ignored_signals() {
     let job = Job::guest("sieve.c").arg("hail");
     let started = job.start(&["--tool=cachesim", "--deterministic"]);
     started.line_after("ready");
-    let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", started.pid())).unwrap();
-    let (program, mut sent) = (Pid::from_raw(children.trim().parse().unwrap()), 0);
-    started.send("go\n");
-    while kill(program, Signal::SIGWINCH).is_ok() && sent < 2000 {
-        std::thread::sleep(Duration::from_micros(100));
-        sent += 1;
-    }
+    let sent = started.hail_after("go\n", 2000);
     let quiet = job.start(&["--tool=cachesim", "--deterministic", WITHOUT_SIEVE]);
     quiet.line_after("ready");
     quiet.send("go\n");

@@ -81,6 +81,15 @@ impl Process {
         self.stdin.as_ref().expect("a pipe").write_all(text.as_bytes()).unwrap();
     }
 
+    /// Sends `text`, and then up to `most` signals that do nothing to its one child. Returns how many it sent.
+    pub fn hail_after(&self, text: &str, most: usize) -> usize {
+        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.pid)).unwrap();
+        let child = Pid::from_raw(children.trim().parse().unwrap());
+        self.send(text);
+        let sent = (0..most).take_while(|_| kill(child, Signal::SIGWINCH).is_ok());
+        sent.inspect(|_| thread::sleep(Duration::from_micros(100))).count()
+    }
+
     /// Waits for a whole line of output that starts with `prefix`, and returns the rest of it.
     #[track_caller]
     pub fn line_after(&self, prefix: &str) -> String {

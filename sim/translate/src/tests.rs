@@ -105,6 +105,24 @@ fn a_busy_trace_is_replaced_by_one_that_follows_its_usual_path() {
 }
 
 #[test]
+fn a_busy_loop_compares_the_cursor_only_where_no_one_can_see_the_flags() {
+    // adc eax, ebx; cmp [rdi], eax; test eax, eax; sub ecx, 1; jne -11; ret
+    let mut program = Program::of("11 d8 39 07 85 c0 83 e9 01 75 f5 c3");
+    let (mut cache, _) = program.translate(Mode::default());
+    let branches = vec![(START + 9, Leaning { taken: true, is_strong: true })];
+    cache.straighten(Survey { busy: vec![START], branches }, &mut program);
+
+    let entry = cache.enter(Destination { address: START, arrival: Arrival::Branch }, &mut program);
+    let code = program.translated(entry);
+    let comparisons: Vec<_> = code.windows(3).filter(|three| three[0].code() == Code::Cmp_r64_rm64).collect();
+    let &[[comparison, _, hider]] = &comparisons[..] else { panic!("{comparisons:?}") };
+    assert_eq!(hider.mnemonic(), Mnemonic::Sub);
+    // Between the two the flags are not the program's, so its state is known only before them.
+    let known = [comparison, hider].map(|it| cache.recover(CacheAddr(it.ip())).map(|place| place.address));
+    assert_eq!(known, [Some(START + 6), None]);
+}
+
+#[test]
 fn code_that_can_change_ends_after_a_store() {
     // nop; mov [rdi], al; ret
     let program = Program { volatile: true, ..Program::of("90 88 07 c3") };
