@@ -87,8 +87,11 @@ impl Guest<'_, '_> {
     pub(super) fn arch_prctl(&mut self, call: Call) -> Result<Outcome> {
         const SET_GS: i32 = 0x1001;
         const GET_GS: i32 = 0x1004;
-        if !(SET_GS..=GET_GS).contains(&call.int(0)) && self.world.machine.is_fixed() {
-            // The rest concern features that the fixed processor lacks.
+        // The sieve keeps the size of an access where a tagged address has its tag.
+        const TAGGED_ADDRESSES: std::ops::RangeInclusive<i32> = 0x4001..=0x4004;
+        // The rest concern features that the fixed processor lacks.
+        let is_lacking = !(SET_GS..=GET_GS).contains(&call.int(0)) && self.world.machine.is_fixed();
+        if is_lacking || TAGGED_ADDRESSES.contains(&call.int(0)) {
             return fail(libc::EINVAL);
         }
         let result = self.inject(call)?;
