@@ -3,6 +3,7 @@
 //! A [`Run`] makes an [`events::Observer`] for each process. Records are consumed in batches, in two steps:
 //!
 //! 1. The cache and branch models, which know nothing of functions, go over the batch and list what missed.
+//!    Where the engine has run D1 itself, as an [`events::Sieve`], its misses are merged in here.
 //! 2. The call graph goes over it, counts how often each exit of each trace was taken by each payer, and charges
 //!    the listed misses to their instructions.
 //!
