@@ -1,9 +1,8 @@
 //! One level of cache.
 
 use crate::geometry::Shape;
-use crate::ways::{Search, promote_by_halves, tag};
+use crate::ways::{Search, tag};
 use crate::{Geometry, Line, Span};
-use fearless_simd::Simd;
 
 /// Tags in one line of the host's own cache.
 const TAGS_PER_HOST_LINE: usize = 8;
@@ -41,32 +40,6 @@ impl Cache {
     #[inline]
     pub fn access(&mut self, span: Span) -> bool {
         self.is_newest(span) || self.search(span)
-    }
-
-    /// Makes the access of each item in turn, and tells `served` whether it hit.
-    #[inline]
-    pub(crate) fn access_all<T>(&mut self, items: &mut [T], span: impl Fn(&T) -> Span, served: impl Fn(&mut T, bool)) {
-        let Search::Vector16(avx2) = self.search else {
-            return items.iter_mut().for_each(|item| served(item, self.access(span(item))));
-        };
-        let (shape, sets) = (self.shape, self.tags[self.origin..].as_chunks_mut::<16>().0);
-        avx2.vectorize(
-            #[inline(always)]
-            move || {
-                // These loads do not wait for each other, as those behind a mispredicted branch would.
-                let warmed = items.iter().map(|item| &sets[shape.set(shape.ends(span(item)).0)]);
-                std::hint::black_box(warmed.fold(0, |sum, set| sum ^ set[0]));
-                for item in items {
-                    let (first, last) = shape.ends(span(item));
-                    let mut access = |line| {
-                        let set = &mut sets[shape.set(line)];
-                        set[0] == tag(line) || promote_by_halves(avx2, set, tag(line))
-                    };
-                    let hit = access(first) & (first == last || access(last));
-                    served(item, hit);
-                }
-            },
-        );
     }
 
     /// Whether `span` lies within the most recently used line of a set: a hit that changes nothing.

@@ -1,5 +1,6 @@
 //! The plain hierarchy: I1 and D1, an optional middle level, and LL.
 
+use crate::last::LastLevel;
 use crate::prefetch::Prefetcher;
 use crate::{Cache, Geometry, Span, StampedCache};
 
@@ -55,14 +56,14 @@ pub enum Level {
 #[derive(Clone, Debug)]
 pub struct OuterLevels {
     ml: Option<Cache>,
-    ll: Cache,
+    ll: LastLevel,
     prefetcher: Option<Prefetcher>,
 }
 
 impl OuterLevels {
     /// Empty caches with no prefetcher.
     pub fn new(caches: &Caches) -> Self {
-        Self { ml: caches.ml.map(Cache::new), ll: Cache::new(caches.ll), prefetcher: None }
+        Self { ml: caches.ml.map(Cache::new), ll: LastLevel::new(caches.ll), prefetcher: None }
     }
 
     /// Empty caches, with a prefetcher that loads LL ahead of sequential misses.
@@ -74,7 +75,7 @@ impl OuterLevels {
     #[inline(always)]
     pub fn access(&mut self, span: Span) -> Level {
         if let Some(line) = self.prefetcher.as_mut().and_then(|prefetcher| prefetcher.observe(span)) {
-            self.ll.access_line(line);
+            self.ll.load(line);
         }
         if self.ml.as_mut().is_some_and(|ml| ml.access(span)) {
             Level::Middle

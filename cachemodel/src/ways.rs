@@ -83,15 +83,6 @@ fearless_simd::kernel!(
     }
 );
 
-fearless_simd::kernel!(
-    /// [`promote_vector`] for a large set, whose hits are mostly in its newer half and leave the other alone.
-    #[inline]
-    pub(crate) fn promote_by_halves(avx2: Avx2, set: &mut [u64; 16], tag: u64) -> bool {
-        let newer: &mut [u64; 8] = sized(&mut set[..8]);
-        if matches(avx2, newer, tag) != 0 { promote_vector(avx2, newer, tag) } else { promote_vector(avx2, set, tag) }
-    }
-);
-
 fn promote_scalar(set: &mut [u64], tag: u64) -> bool {
     match set.len() {
         4 => promote_unrolled::<4>(sized(set), tag),

@@ -90,6 +90,33 @@ fn outer_levels_in_batches_and_one_access_at_a_time() {
 }
 
 #[test]
+fn the_last_level_before_and_after_a_tag_outgrows_32_bits() {
+    for_seeds(|rng, seed| {
+        let (sets, line_size) = (1 << rng.u32(..5), rng.choice([32, 64, 128]).unwrap());
+        let ll = Geometry::new(sets * 16 * line_size, 16, line_size).unwrap();
+        let (mut outer, mut twin) = (OuterLevels::new(&Caches { ll, ..Caches::DEFAULT }), NaiveCache::of(ll));
+        let (first_too_long, reach) = (u64::from(u32::MAX) * sets * line_size, ll.size() * 3 / 4);
+        // At first no byte reaches the limit. Then one span crosses it, and then any may.
+        for (excess, batches) in [(0, 30), (1, 1), (reach / 2, 30)] {
+            for _ in 0..batches {
+                let top = first_too_long + excess - 32;
+                let mut address = || if rng.bool() { rng.u64(..reach) } else { top - rng.u64(..reach) };
+                let mut batch: Vec<_> = (0..40).map(|_| (Span::new(Address(address()), 32), Level::First)).collect();
+                batch[rng.usize(..40)].0.address = Address(top);
+                match rng.u8(..3) {
+                    0 => batch.iter_mut().for_each(|item| item.1 = outer.access(item.0)),
+                    _ => outer.access_all(&mut batch, |item| item.0, |item, level| item.1 = level),
+                }
+                for (span, level) in batch {
+                    assert_eq!(level, if twin.access(span) { Level::Last } else { Level::Memory }, "seed {seed}");
+                }
+                outer = outer.clone();
+            }
+        }
+    });
+}
+
+#[test]
 fn hierarchy_with_and_without_prefetch() {
     for_seeds(|rng, seed| {
         let caches = generate::caches(rng);
