@@ -206,6 +206,7 @@ impl Routine<'_> {
         op!(self, Cmp_rm8_imm8, at(IN, -1), u32::from(Touch::NOTHING));
         let nothing = self.code.forward(Je_rel32_64);
         self.code.load(TOUCH, at(IN, -8));
+        // What `try_hit` has left is as good as a probe.
         self.touch();
         self.code.jump(top);
         self.code.bind(nothing);
@@ -244,20 +245,26 @@ impl Routine<'_> {
         self.code.store(way(1), RBX);
     }
 
-    /// Makes the access in `TOUCH`, and lists it if it misses. Its two lines are in two sets, and share one time.
+    /// Looks up the address `offset` bytes after `TOUCH`. The address bits of `rax` then say how far it is from the line
+    /// of the hinted way.
+    fn probe(&mut self, offset: i32) {
+        self.code.lea(RAX, at(TOUCH, offset.into()));
+        self.look_up(EAX);
+        op!(self, Sub_r64_rm64, RAX, way(0));
+    }
+
+    /// Makes the access in `TOUCH`, which has been probed, and lists it if it misses. Its two lines are in two sets, and
+    /// share one time.
     fn touch(&mut self) {
-        self.position(RAX);
-        op!(self, Mov_rm32_r32, at(OUT, 0), EAX);
-        self.code.store(at(OUT, 4), TOUCH);
-        self.line();
+        self.line(0);
         self.code.mov(RAX, TOUCH);
         op!(self, Sar_rm64_imm8, RAX, Touch::ADDRESS_BITS);
         self.code.lea(RAX, sum(RAX, TOUCH, 7));
         op!(self, Xor_r64_rm64, RAX, TOUCH);
         op!(self, Test_EAX_imm32, EAX, self.line_size());
         let one_line = self.code.forward(Je_rel32_64);
-        self.code.add(TOUCH, self.line_size().into());
-        self.line();
+        self.probe(self.line_size());
+        self.line(self.line_size());
         self.code.bind(one_line);
         self.code.mov(OUT, NEXT_OUT);
     }
@@ -267,16 +274,15 @@ impl Routine<'_> {
         op!(self, Shr_rm64_imm8, register, 3);
     }
 
-    /// Accesses the line of the first byte of `TOUCH`.
-    fn line(&mut self) {
-        self.look_up(TOUCH.full_register32());
-        self.code.mov(RAX, TOUCH);
+    /// Accesses the line that has been probed with this `offset`.
+    fn line(&mut self, offset: i32) {
+        op!(self, Test_rm64_r64, RAX, LINE_MASK);
+        let hinted = self.code.forward(Je_rel32_64);
+        self.code.mov(RBX, RAX);
+        self.code.lea(RAX, at(TOUCH, offset.into()));
         op!(self, And_r64_rm64, RAX, LINE_MASK);
         op!(self, Imul_r64_rm64, RAX, FOLD);
         op!(self, Sub_r64_rm64, RAX, self.word(SieveWord::Bias));
-        self.code.load(RBX, way(0));
-        op!(self, Xor_r64_rm64, RBX, RAX);
-        let hinted = self.code.forward(Je_rel32_64);
 
         // A line loses its hint only to a newer one, which outlasts it. Unless that is still there, this is a miss.
         self.first_way();
@@ -291,6 +297,7 @@ impl Routine<'_> {
         self.first_way();
         self.code.bind(absent);
         self.replace_oldest();
+        self.list_miss();
 
         found.into_iter().for_each(|label| self.code.bind(label));
         op!(self, Mov_rm16_r16, hint(), CX);
@@ -321,6 +328,13 @@ impl Routine<'_> {
         op!(self, Cmovns_r64_rm64, RCX, R9);
         op!(self, And_rm32_imm32, ECX, TICK as i32 - 1);
         self.code.store(way(0), RAX);
+    }
+
+    /// If both lines of a touch miss, the second writes the same entry again.
+    fn list_miss(&mut self) {
+        self.position(RAX);
+        op!(self, Mov_rm32_r32, at(OUT, 0), EAX);
+        self.code.store(at(OUT, 4), TOUCH);
         self.code.lea(NEXT_OUT, at(OUT, SieveTables::ENTRY as i64));
     }
 
@@ -348,6 +362,7 @@ impl Routine<'_> {
             op!(self, Sub_r64_rm64, TOUCH, self.word(Backwards));
             op!(self, Add_r64_rm64, TOUCH, self.word(operand));
             self.code.add(NOW, TICK);
+            self.probe(0);
             self.touch();
             self.code.add(IN, step);
         }
