@@ -28,6 +28,7 @@ mod presets;
 mod short;
 mod span;
 mod stamped;
+mod tags;
 mod tlb;
 mod usage;
 mod ways;

@@ -3,6 +3,7 @@
 //! With the usual size of LL, that holds the tag of any address that Linux gives a program unasked.
 
 use crate::geometry::Shape;
+use crate::tags::Tags;
 use crate::{Cache, Geometry, Line, Span};
 use fearless_simd::{Avx2, Level, Simd, SimdFrom, u32x8};
 use std::arch::x86_64::*;
@@ -24,27 +25,18 @@ const TO_FRONT: [[u32; HALF]; HALF] = {
 };
 
 /// Its results are those of a [`Cache`], for as long as tags fit.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct ShortCache {
     shape: Shape,
     avx2: Avx2,
-    /// Each set in order of use, newest first. No line has the tag zero, so untouched memory is an empty cache.
-    tags: Box<[u32]>,
-    /// Where the first set begins, which is at a line of the host's cache.
-    origin: usize,
+    tags: Tags<u32>,
 }
 
 impl ShortCache {
     /// An empty cache, if this geometry and the host allow one.
     pub fn new(geometry: Geometry) -> Option<Self> {
         let avx2 = Level::new().as_avx2().filter(|_| geometry.0.ways() == WAYS)?;
-        Some(Self::empty(geometry.0, avx2))
-    }
-
-    fn empty(shape: Shape, avx2: Avx2) -> Self {
-        let tags = vec![0u32; shape.lines() + WAYS].into_boxed_slice();
-        let origin = (tags.as_ptr().addr() / size_of::<u32>()).wrapping_neg() % WAYS;
-        Self { shape, avx2, tags, origin }
+        Some(Self { shape: geometry.0, avx2, tags: Tags::new(geometry.0) })
     }
 
     #[inline]
@@ -52,14 +44,10 @@ impl ShortCache {
         self.shape.set(Line(u64::MAX)).trailing_ones()
     }
 
-    fn sets_in_use(&self) -> impl Iterator<Item = (usize, &[u32; WAYS])> {
-        self.tags[self.origin..][..self.shape.lines()].as_chunks().0.iter().enumerate().filter(|(_, set)| set[0] != 0)
-    }
-
     #[inline(always)]
     fn sets(&mut self) -> Sets<'_> {
         let (shape, avx2, set_bits) = (self.shape, self.avx2, self.set_bits());
-        Sets { shape, avx2, set_bits, sets: self.tags[self.origin..].as_chunks_mut().0 }
+        Sets { shape, avx2, set_bits, sets: self.tags.as_chunks_mut().0 }
     }
 
     /// Returns whether all lines of `span` were present. If a tag is too long, it changes nothing.
@@ -95,7 +83,7 @@ impl ShortCache {
     /// The same contents, with room for any tag.
     pub fn widened(&self) -> Cache {
         let mut cache = Cache::with_shape(self.shape);
-        for (number, set) in self.sets_in_use() {
+        for (number, set) in self.tags.sets_in_use() {
             for &tag in set.iter().rev().filter(|&&tag| tag != 0) {
                 cache.access_line(Line(u64::from(tag - 1) << self.set_bits() | number as u64));
             }
@@ -104,17 +92,7 @@ impl ShortCache {
     }
 
     pub fn clear(&mut self) {
-        *self = Self::empty(self.shape, self.avx2);
-    }
-}
-
-impl Clone for ShortCache {
-    /// Copies only the sets in use, so that the rest of the copy needs no memory either.
-    fn clone(&self) -> Self {
-        let mut copy = Self::empty(self.shape, self.avx2);
-        let sets = copy.tags[copy.origin..].as_chunks_mut().0;
-        self.sets_in_use().for_each(|(number, set)| sets[number] = *set);
-        copy
+        self.tags = Tags::new(self.shape);
     }
 }
 
@@ -143,6 +121,7 @@ impl Sets<'_> {
         Some(self.access_line(first, first_tag) & self.access_line(last, last_tag))
     }
 
+    /// Never zero, which marks an empty way.
     #[inline(always)]
     fn tag(&self, line: Line) -> Option<u32> {
         u32::try_from((line.0 >> self.set_bits) + 1).ok()

@@ -50,25 +50,15 @@ fn sized<const WAYS: usize>(set: &mut [u64]) -> &mut [u64; WAYS] {
 }
 
 fearless_simd::kernel!(
-    /// A bit for each way that holds `tag`.
-    #[inline]
-    fn matches<const WAYS: usize>(avx2: Avx2, set: &[u64; WAYS], tag: u64) -> i32 {
-        let (wanted, mut matches) = (_mm256_set1_epi64x(tag as i64), 0);
-        for (index, quad) in set.as_chunks::<4>().0.iter().enumerate() {
-            let equal = _mm256_cmpeq_epi64(u64x4::simd_from(avx2, *quad).into(), wanted);
-            matches |= _mm256_movemask_pd(_mm256_castsi256_pd(equal)) << (4 * index);
-        }
-        matches
-    }
-);
-
-fearless_simd::kernel!(
     #[inline]
     fn promote_vector<const WAYS: usize>(avx2: Avx2, set: &mut [u64; WAYS], tag: u64) -> bool {
-        let matches = matches(avx2, set, tag);
         let (quads, _) = set.as_chunks_mut::<4>();
         let load = |quad: &[u64; 4]| __m256i::from(u64x4::simd_from(avx2, *quad));
-        let wanted = _mm256_set1_epi64x(tag as i64);
+        let (wanted, mut matches) = (_mm256_set1_epi64x(tag as i64), 0);
+        for (index, quad) in quads.iter().enumerate() {
+            let equal = _mm256_cmpeq_epi64(load(quad), wanted);
+            matches |= _mm256_movemask_pd(_mm256_castsi256_pd(equal)) << (4 * index);
+        }
         // Ways up to the match, or all of them, take the tag of the way before.
         let last_moved = _mm256_set1_epi32(matches.trailing_zeros() as i32);
         let (mut carried, mut ways) = (wanted, _mm256_setr_epi32(0, 0, 1, 1, 2, 2, 3, 3));
