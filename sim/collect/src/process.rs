@@ -142,6 +142,10 @@ impl Observer for Process {
         self.get().system_call(wall, cpu);
     }
 
+    fn locate(&mut self, address: GuestAddr) -> Option<(String, String)> {
+        Some(self.get().locate(address))
+    }
+
     fn request(&mut self, request: Request, memory: &dyn GuestMemory) -> Result<Option<u64>, Failure> {
         self.get().request(request, memory)
     }

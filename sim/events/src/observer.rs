@@ -159,6 +159,17 @@ pub trait Observer {
     /// The system call in the running thread's last record has completed. Sent only if the run times system calls.
     fn system_call(&mut self, wall: Duration, cpu: Duration);
 
+    /// The running thread has read the virtual clock, by a system call or `rdtsc`. Its last record ends at or just
+    /// before that instruction.
+    fn clock_read(&mut self) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// The names of the function and of the executable or library that hold the code at `address`, for a message.
+    fn locate(&mut self, _address: GuestAddr) -> Option<(String, String)> {
+        None
+    }
+
     /// Answers the client request in the running thread's last record; `None` leaves the default.
     fn request(&mut self, request: Request, memory: &dyn GuestMemory) -> Result<Option<u64>, Failure>;
 

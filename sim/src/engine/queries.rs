@@ -50,7 +50,9 @@ impl Guest<'_, '_> {
             return Ok(crate::os::time_stamp());
         }
         self.process.engine.calls += 1;
-        Ok((UPTIME + self.now()?).0)
+        let now = self.now()?;
+        self.process.observer.clock_read()?;
+        Ok((UPTIME + now).0)
     }
 
     fn secure_word(&mut self) -> Result<u64> {

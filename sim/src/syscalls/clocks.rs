@@ -87,6 +87,10 @@ impl Guest<'_, '_> {
             self.world.hazard(Hazard::RealClock);
             return self.unchanged();
         }
+        if call.number != SYS_clock_getres {
+            self.sync()?;
+            self.process.observer.clock_read()?;
+        }
         let (memory, own) = (self.memory(), ClockId::Process(self.process.id));
         let put = |index, words: &[u64]| call.pointer(index).is_none_or(|address| memory.write_words(address, words));
         let returning = |succeeded, value| if succeeded { Ok(Outcome::Done(value as i64)) } else { fail(EFAULT) };

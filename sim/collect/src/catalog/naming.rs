@@ -43,6 +43,14 @@ impl Catalog {
         object.map_or_else(|| UNKNOWN.to_owned(), |object| object.image.path().to_string_lossy().into_owned())
     }
 
+    /// The names of the function and the object that hold the code at `address`.
+    pub fn locate(&self, address: GuestAddr) -> (String, String) {
+        let place = self.place(address);
+        let function = self.symbol(place).and_then(Symbol::mangled_name).map(|name| loader::demangle(name).to_string());
+        let object = self.object(place).map(|object| object.image.path().to_string_lossy().into_owned());
+        (function.unwrap_or_else(|| format!("{:#x}", place.address())), object.unwrap_or("generated code".into()))
+    }
+
     fn line(&self, place: Place) -> Option<SourceLine<'_>> {
         self.object(place)?.image.line(LinkAddr(place.address()))
     }

@@ -234,6 +234,10 @@ impl Collector {
         self.catalog.space.unmap(range);
     }
 
+    pub fn locate(&self, address: GuestAddr) -> (String, String) {
+        self.catalog.locate(address)
+    }
+
     pub fn entries(&self, pattern: &str, range: Range<GuestAddr>) -> Vec<GuestAddr> {
         let pattern = Pattern::new(pattern);
         let is_named = |name: &[u8]| {
