@@ -3,7 +3,7 @@
 use crate::time;
 use events::{GuestAddr, Layout, Tag, Trace};
 use loader::{Image, Library, LinkAddr};
-use translate::{Arena, Arrival, CacheAddr, CodeCache, Destination, Fetched, Host, Mode, Routines};
+use translate::{Arena, Arrival, CacheAddr, CodeCache, Destination, Environment, Fetched, Mode, Routines};
 
 /// Serves code from a file, and counts what is translated.
 struct FileHost<'a> {
@@ -11,7 +11,7 @@ struct FileHost<'a> {
     instructions: usize,
 }
 
-impl Host for FileHost<'_> {
+impl Environment for FileHost<'_> {
     fn fetch(&mut self, address: GuestAddr, buffer: &mut [u8]) -> Fetched {
         let bytes = self.image.bytes_at(LinkAddr(address.0)).unwrap_or_default();
         let length = bytes.len().min(buffer.len());

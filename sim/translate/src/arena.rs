@@ -73,9 +73,9 @@ pub enum SieveWord {
     Clock,
     /// The position of the first access in the buffer.
     Position,
-    /// The horizon of the latest batch.
+    /// Up to which byte of the stream the latest batch holds the misses of records.
     Horizon,
-    /// The size of an element of the string that is to be sifted, or 0 if there is none.
+    /// The size of an element of the string that the sieve is to take, or 0 if there is none.
     Element,
     /// Its first operand.
     First,

@@ -1,7 +1,7 @@
 //! A thin layer over the encoder, for the few instruction forms that translated code adds.
 
 use crate::forms::{Form, Forms};
-use crate::{Arena, CacheAddr, Host, Slot, Table};
+use crate::{Arena, CacheAddr, Environment, Slot, Table};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use smallvec::SmallVec;
 
@@ -68,9 +68,9 @@ impl Assembler {
     }
 
     /// Writes what has been assembled to the arena.
-    pub(crate) fn commit(&mut self, host: &mut dyn Host) {
+    pub(crate) fn commit(&mut self, environment: &mut dyn Environment) {
         if !self.bytes.is_empty() {
-            host.write(self.start, &self.bytes);
+            environment.write(self.start, &self.bytes);
             self.start = self.here();
             self.bytes.clear();
         }

@@ -5,30 +5,30 @@ use crate::{CursorPlace, Mode, Slot};
 use iced_x86::Register::{self, R8, R9, R10, R11};
 use isa::RegisterSet;
 
-/// One of the translator's own values.
+/// What a borrowed register is used for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Tool {
+pub(crate) enum Role {
     Cursor,
     Budget,
     /// Where the next access is listed for the sieve.
     List,
 }
 
-impl Tool {
+impl Role {
     pub(crate) fn slot(self) -> Slot {
         [Slot::Cursor, Slot::Budget, Slot::List][self as usize]
     }
 
-    /// The tools of a mode, each with the register that holds it between traces.
+    /// The roles of a mode, each with the register that holds it between traces.
     pub(crate) fn homes(budget: bool, sieve: bool) -> impl Iterator<Item = (Self, Register)> + Clone {
-        let tools = [Some(Self::Cursor), budget.then_some(Self::Budget), sieve.then_some(Self::List)];
-        tools.into_iter().flatten().zip(REGISTERS.into_iter().skip(1))
+        let roles = [Some(Self::Cursor), budget.then_some(Self::Budget), sieve.then_some(Self::List)];
+        roles.into_iter().flatten().zip(REGISTERS.into_iter().skip(1))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Content {
-    Tool(Tool),
+    Role(Role),
     /// A copy of the program's value, which is also in its slot.
     Program,
     Nothing,
@@ -36,7 +36,7 @@ enum Content {
 
 pub(crate) const REGISTERS: [Register; 4] = [R10, R11, R9, R8];
 
-/// What each borrowed register holds at the current point. A tool that no register holds is in its slot.
+/// What each borrowed register holds at the current point. The value of a role that no register has is in its slot.
 #[derive(Clone)]
 pub(crate) struct Borrowed {
     contents: [Content; 4],
@@ -49,8 +49,8 @@ impl Borrowed {
     /// The state between traces.
     pub(crate) fn at_home(mode: &Mode) -> Self {
         let mut home = [Content::Nothing; 4];
-        for (tool, register) in Tool::homes(mode.budget, mode.layout.sieve.is_some()) {
-            home[index_of(register)] = Content::Tool(tool);
+        for (role, register) in Role::homes(mode.budget, mode.layout.sieve.is_some()) {
+            home[index_of(register)] = Content::Role(role);
         }
         Self { contents: home, home, count: mode.borrowed().len() }
     }
@@ -60,8 +60,8 @@ impl Borrowed {
         !used.contains(R10) || !used.contains(R11)
     }
 
-    pub(crate) fn place(&self, tool: Tool) -> CursorPlace {
-        self.holder(tool).map_or(CursorPlace::Slot, |index| CursorPlace::Register(REGISTERS[index]))
+    pub(crate) fn place(&self, role: Role) -> CursorPlace {
+        self.holder(role).map_or(CursorPlace::Slot, |index| CursorPlace::Register(REGISTERS[index]))
     }
 
     /// Makes the registers in `used` the program's, with its values in those that are in `needed`.
@@ -101,14 +101,14 @@ impl Borrowed {
         REGISTERS[index]
     }
 
-    /// The register that holds `tool`, which is loaded into one outside `keep` if need be.
-    pub(crate) fn tool(&mut self, code: &mut Assembler, tool: Tool, keep: RegisterSet) -> Register {
-        if let Some(index) = self.holder(tool) {
+    /// The register that holds `role`, which is loaded into one outside `keep` if need be.
+    pub(crate) fn role(&mut self, code: &mut Assembler, role: Role, keep: RegisterSet) -> Register {
+        if let Some(index) = self.holder(role) {
             return REGISTERS[index];
         }
         let register = self.temporary(code, keep);
-        code.restore(register, tool.slot());
-        self.contents[index_of(register)] = Content::Tool(tool);
+        code.restore(register, role.slot());
+        self.contents[index_of(register)] = Content::Role(role);
         register
     }
 
@@ -116,18 +116,18 @@ impl Borrowed {
     #[inline]
     pub(crate) fn go_home(&mut self, code: &mut Assembler, keep: RegisterSet) {
         for (home, register) in REGISTERS.into_iter().enumerate().take(self.count) {
-            if let Content::Tool(tool) = self.home[home]
+            if let Content::Role(role) = self.home[home]
                 && self.contents[home] != self.home[home]
             {
                 self.vacate(code, home, keep | RegisterSet::of(register));
-                match self.holder(tool) {
+                match self.holder(role) {
                     Some(index) => {
                         code.mov(register, REGISTERS[index]);
                         self.contents[index] = Content::Nothing;
                     }
-                    None => code.restore(register, tool.slot()),
+                    None => code.restore(register, role.slot()),
                 }
-                self.contents[home] = Content::Tool(tool);
+                self.contents[home] = Content::Role(role);
             }
         }
     }
@@ -138,26 +138,26 @@ impl Borrowed {
         self.contents[index_of(R10)] = Content::Nothing;
     }
 
-    fn holder(&self, tool: Tool) -> Option<usize> {
-        self.contents[..self.count].iter().position(|&content| content == Content::Tool(tool))
+    fn holder(&self, role: Role) -> Option<usize> {
+        self.contents[..self.count].iter().position(|&content| content == Content::Role(role))
     }
 
     fn free(&self, keep: RegisterSet) -> Option<usize> {
         (0..self.count)
-            .find(|&index| !keep.contains(REGISTERS[index]) && !matches!(self.contents[index], Content::Tool(_)))
+            .find(|&index| !keep.contains(REGISTERS[index]) && !matches!(self.contents[index], Content::Role(_)))
     }
 
-    /// Moves a tool out of a register: to one outside `keep`, which costs no time, or else to its slot.
+    /// Moves a role out of a register: to one outside `keep`, which costs no time, or else to its slot.
     fn vacate(&mut self, code: &mut Assembler, index: usize, keep: RegisterSet) {
-        let Content::Tool(tool) = self.contents[index] else {
+        let Content::Role(role) = self.contents[index] else {
             return;
         };
         match self.free(keep) {
             Some(other) => {
                 code.mov(REGISTERS[other], REGISTERS[index]);
-                self.contents[other] = Content::Tool(tool);
+                self.contents[other] = Content::Role(role);
             }
-            None => code.save(tool.slot(), REGISTERS[index]),
+            None => code.save(role.slot(), REGISTERS[index]),
         }
         self.contents[index] = Content::Nothing;
     }

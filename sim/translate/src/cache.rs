@@ -1,11 +1,11 @@
 //! The code cache: translates on demand, and forgets code that has changed.
 
 use crate::assembler::Assembler;
-use crate::doors::{Door, Doors, EntryId, Key, Variant};
 use crate::emit::{Emitter, Progress};
-use crate::plan::{Brief, Guide, Plan};
+use crate::linker::{EntryPoint, HeadId, Key, Linker, Variant};
+use crate::plan::{Guide, Plan, Request};
 use crate::recovery::{Recovery, RecoveryMap};
-use crate::{Arena, CacheAddr, Host, Mode, Routines, Table};
+use crate::{Arena, CacheAddr, Environment, Mode, Routines, Table};
 use bitvec::vec::BitVec;
 use events::{GuestAddr, Survey, Tag, Trace};
 use isa::Describer;
@@ -30,22 +30,22 @@ pub enum Reason {
     Stale(u32),
     /// The next instruction is the tracer's to run.
     Interpret(u32),
-    /// The indirect branch to the address in `r10` has no landing.
+    /// The indirect branch to the address in `r10` has no landing pad.
     Lookup,
     /// A system call needs the tracer. Its record is in the stream.
     SystemCall,
 }
 
 impl Reason {
-    pub(crate) fn link(entry: EntryId, door: Door) -> Self {
-        Self::Link(entry.0 << 2 | door as u32)
+    pub(crate) fn link(head: HeadId, entry: EntryPoint) -> Self {
+        Self::Link(head.0 << 2 | entry as u32)
     }
 
     pub(crate) fn encode(self) -> u32 {
         match self {
-            Self::Link(door) => door << 3,
-            Self::Stale(entry) => entry << 3 | 1,
-            Self::Interpret(entry) => entry << 3 | 2,
+            Self::Link(entry) => entry << 3,
+            Self::Stale(head) => head << 3 | 1,
+            Self::Interpret(head) => head << 3 | 2,
             Self::Lookup => 3,
             Self::SystemCall => 4,
         }
@@ -86,13 +86,13 @@ pub struct Destination {
 
 /// All translated code of one process, in one [`Mode`].
 pub struct CodeCache {
-    doors: Doors,
+    linker: Linker,
     recovery: RecoveryMap,
-    /// The entries translated from each page.
-    pages: BTreeMap<u64, SmallVec<[EntryId; 4]>>,
-    /// Entries whose body has been overwritten by a jump to the tracer.
+    /// The heads translated from each page.
+    pages: BTreeMap<u64, SmallVec<[HeadId; 4]>>,
+    /// Heads whose body has been overwritten by a jump to the tracer.
     stale: BitVec,
-    /// Entries whose trace follows the way that branches usually go, as `guide` tells.
+    /// Heads whose trace follows the way that branches usually go, as `guide` tells.
     guided: BitVec,
     guide: Guide,
     exits: usize,
@@ -100,9 +100,9 @@ pub struct CodeCache {
     plan: Plan,
     instructions: Vec<events::Instruction>,
     tags: Vec<Tag>,
-    targets: Vec<(EntryId, Door)>,
+    targets: Vec<(HeadId, EntryPoint)>,
     /// See [`Self::is_sifting`].
-    sifting: Option<Range<CacheAddr>>,
+    sieve_routine: Option<Range<CacheAddr>>,
 }
 
 impl CodeCache {
@@ -110,7 +110,7 @@ impl CodeCache {
     /// [`Self::flush`] before it can run.
     pub fn new(arena: Arena, routines: Routines, mode: Mode) -> Self {
         Self {
-            doors: Doors::new(arena, routines, mode),
+            linker: Linker::new(arena, routines, mode),
             recovery: RecoveryMap::default(),
             pages: BTreeMap::new(),
             stale: BitVec::new(),
@@ -122,61 +122,61 @@ impl CodeCache {
             instructions: Vec::new(),
             tags: Vec::new(),
             targets: Vec::new(),
-            sifting: None,
+            sieve_routine: None,
         }
     }
 
-    /// What a table holds where it has no landing.
+    /// What a table holds where it has no landing pad.
     pub fn empty_entry(routines: &Routines, table: Table) -> CacheAddr {
         routines.misses[table as usize]
     }
 
     /// Drops all code, and goes on in `mode`. No thread may be in a trace.
-    pub fn flush(&mut self, mode: Mode, host: &mut dyn Host) {
-        self.doors.clear_tables(host);
-        *self = Self::new(self.doors.code.arena, self.doors.routines.clone(), mode);
+    pub fn flush(&mut self, mode: Mode, environment: &mut dyn Environment) {
+        self.linker.clear_tables(environment);
+        *self = Self::new(self.linker.code.arena, self.linker.routines.clone(), mode);
         if let (Some(sieve), Some(list)) = (mode.layout.sieve, mode.list_register()) {
-            let mut code = Assembler::new(self.doors.code.arena, Arena::SIEVE);
-            self.sifting = Some(crate::sieve::assemble(&mut code, sieve, list, self.doors.routines.leave));
-            assert!(code.here() <= self.doors.code.here(), "the sieve's routine fits before the traces");
-            code.commit(host);
+            let mut code = Assembler::new(self.linker.code.arena, Arena::SIEVE);
+            self.sieve_routine = Some(crate::sieve::assemble(&mut code, sieve, list, self.linker.routines.leave));
+            assert!(code.here() <= self.linker.code.here(), "the sieve's routine fits before the traces");
+            code.commit(environment);
         }
     }
 
     /// Whether a thread at `code` is in the sieve, and will leave for the tracer if [`crate::SieveWord::Limit`] is 0.
     pub fn is_sifting(&self, code: CacheAddr) -> bool {
-        self.sifting.as_ref().is_some_and(|routine| routine.contains(&code))
+        self.sieve_routine.as_ref().is_some_and(|routine| routine.contains(&code))
     }
 
     /// What the code does.
     pub fn mode(&self) -> Mode {
-        self.doors.mode
+        self.linker.mode
     }
 
     /// How many bytes of [`Arena::CODE`] the code that runs often takes.
     pub fn size(&self) -> usize {
-        (self.doors.code.here().0 - self.doors.code.arena.address(Arena::CODE.start).0) as usize
+        (self.linker.code.here().0 - self.linker.code.arena.address(Arena::CODE.start).0) as usize
     }
 
     /// Whether the cache has to be flushed before it translates more.
     pub fn is_full(&self) -> bool {
-        let arena = self.doors.code.arena;
+        let arena = self.linker.code.arena;
         self.exits > MAX_EXITS
-            || self.doors.code.here() > arena.address(Arena::SIDE - HEADROOM)
-            || self.doors.side.here() > arena.address(Arena::SIZE - HEADROOM)
+            || self.linker.code.here() > arena.address(Arena::SIDE - HEADROOM)
+            || self.linker.side.here() > arena.address(Arena::SIZE - HEADROOM)
     }
 
     /// Where a thread that left for `reason` was going. `None` for a system call, or a reason that cannot be.
     pub fn destination(&self, reason: Reason, scratch: GuestAddr) -> Option<Destination> {
-        let (key, door) = match reason {
-            Reason::Link(link) => (self.doors.key(EntryId(link >> 2))?, *Door::ALL.get(link as usize & 3)?),
-            Reason::Stale(entry) | Reason::Interpret(entry) => (self.doors.key(EntryId(entry))?, Door::Body),
-            Reason::Lookup => (Key::normal(scratch), Door::Checked),
+        let (key, entry) = match reason {
+            Reason::Link(link) => (self.linker.key(HeadId(link >> 2))?, *EntryPoint::ALL.get(link as usize & 3)?),
+            Reason::Stale(head) | Reason::Interpret(head) => (self.linker.key(HeadId(head))?, EntryPoint::Body),
+            Reason::Lookup => (Key::normal(scratch), EntryPoint::Checked),
             Reason::SystemCall => return None,
         };
-        let arrival = match (door, key.variant) {
-            (Door::Body, Variant::MidBlock) => Arrival::MidBlock,
-            (Door::Body, _) => Arrival::Branch,
+        let arrival = match (entry, key.variant) {
+            (EntryPoint::Body, Variant::MidBlock) => Arrival::MidBlock,
+            (EntryPoint::Body, _) => Arrival::Branch,
             _ => Arrival::Preemptible,
         };
         Some(Destination { address: key.address, arrival })
@@ -184,37 +184,43 @@ impl CodeCache {
 
     /// Supplies what `reason` found missing, and up to `ahead` more pieces that may be needed next. Returns where the
     /// thread goes on, past any test of the budget. `reason` must have this `destination`.
-    pub fn serve(&mut self, reason: Reason, destination: Destination, ahead: usize, host: &mut dyn Host) -> CacheAddr {
+    pub fn serve(
+        &mut self,
+        reason: Reason,
+        destination: Destination,
+        ahead: usize,
+        environment: &mut dyn Environment,
+    ) -> CacheAddr {
         self.targets.clear();
-        let entry = match reason {
+        let head = match reason {
             Reason::Link(link) => {
-                self.supply(EntryId(link >> 2), Door::ALL[link as usize & 3], host);
-                EntryId(link >> 2)
+                self.supply(HeadId(link >> 2), EntryPoint::ALL[link as usize & 3], environment);
+                HeadId(link >> 2)
             }
-            Reason::Stale(entry) => {
-                self.forget(EntryId(entry));
-                self.supply(EntryId(entry), Door::Body, host);
-                EntryId(entry)
+            Reason::Stale(head) => {
+                self.forget(HeadId(head));
+                self.supply(HeadId(head), EntryPoint::Body, environment);
+                HeadId(head)
             }
             Reason::Lookup => {
-                let entry = self.doors.entry(Key::normal(destination.address));
-                self.doors.jump_landing(entry);
-                self.run_into(entry, host);
-                entry
+                let head = self.linker.head(Key::normal(destination.address));
+                self.linker.jump_landing(head);
+                self.run_into(head, environment);
+                head
             }
-            Reason::Interpret(_) | Reason::SystemCall => return self.enter(destination, host),
+            Reason::Interpret(_) | Reason::SystemCall => return self.enter(destination, environment),
         };
-        self.translate_ahead(ahead, host);
-        self.doors.commit(host);
-        self.doors.address(entry, Door::Body).expect("the entry has been translated")
+        self.translate_ahead(ahead, environment);
+        self.linker.commit(environment);
+        self.linker.address(head, EntryPoint::Body).expect("the head has been translated")
     }
 
     /// The code for `destination`, past any test of the budget.
-    pub fn enter(&mut self, destination: Destination, host: &mut dyn Host) -> CacheAddr {
+    pub fn enter(&mut self, destination: Destination, environment: &mut dyn Environment) -> CacheAddr {
         let mid_block = destination.arrival == Arrival::MidBlock && self.mode().layout.stack;
         let variant = if mid_block { Variant::MidBlock } else { Variant::Normal };
-        let entry = self.doors.entry(Key { address: destination.address, variant });
-        self.serve(Reason::link(entry, Door::Body), destination, 0, host)
+        let head = self.linker.head(Key { address: destination.address, variant });
+        self.serve(Reason::link(head, EntryPoint::Body), destination, 0, environment)
     }
 
     /// How many exits have been defined.
@@ -224,47 +230,48 @@ impl CodeCache {
 
     /// Translates busy traces again, along their usual paths and next to each other. A thread may be stopped in a
     /// trace, at a store to the stream.
-    pub fn straighten(&mut self, survey: Survey, host: &mut dyn Host) {
+    pub fn straighten(&mut self, survey: Survey, environment: &mut dyn Environment) {
         self.guide = survey.branches.into_iter().collect();
         let variants = |address| [Variant::Normal, Variant::MidBlock].map(|variant| Key { address, variant });
         let mut old = Vec::new();
         for key in survey.busy.into_iter().flat_map(variants) {
-            if let Some(entry) = self.doors.find(key).filter(|&it| !self.needs_body(it) && !has(&self.guided, it)) {
-                set(&mut self.guided, entry, true);
-                old.extend(self.doors.abandon(entry).map(|ways| (entry, ways)));
+            if let Some(head) = self.linker.find(key).filter(|&it| !self.needs_body(it) && !has(&self.guided, it)) {
+                set(&mut self.guided, head, true);
+                old.extend(self.linker.abandon(head).map(|ways| (head, ways)));
             }
         }
-        // Those that are entered by a door go first, so that the others can follow whatever runs into them.
-        for &(entry, ways) in &old {
-            self.supply_if(ways.is_called, entry, Door::Call, host);
+        // Those that are entered by an entry point go first, so that the others can follow whatever runs into them.
+        for &(head, ways) in &old {
+            self.supply_if(ways.is_called, head, EntryPoint::Call, environment);
             if ways.has_landing && !self.is_full() {
-                self.doors.jump_landing(entry);
-                self.run_into(entry, host);
+                self.linker.jump_landing(head);
+                self.run_into(head, environment);
             }
         }
-        old.iter().for_each(|&(entry, _)| self.supply_if(true, entry, Door::Body, host));
-        for (entry, ways) in old {
-            for door in [Door::Checked, Door::Call] {
-                self.supply_if(self.doors.is_awaited(entry, door), entry, door, host);
+        old.iter().for_each(|&(head, _)| self.supply_if(true, head, EntryPoint::Body, environment));
+        for (head, ways) in old {
+            for entry in [EntryPoint::Checked, EntryPoint::Call] {
+                self.supply_if(self.linker.is_awaited(head, entry), head, entry, environment);
             }
-            let body = self.doors.address(entry, Door::Body).unwrap_or_else(|| self.doors.stub(entry, Door::Body));
-            self.doors.redirect(ways.body, body);
+            let body =
+                self.linker.address(head, EntryPoint::Body).unwrap_or_else(|| self.linker.stub(head, EntryPoint::Body));
+            self.linker.redirect(ways.body, body);
         }
-        self.doors.commit(host);
+        self.linker.commit(environment);
     }
 
-    fn supply_if(&mut self, is_wanted: bool, entry: EntryId, door: Door, host: &mut dyn Host) {
+    fn supply_if(&mut self, is_wanted: bool, head: HeadId, entry: EntryPoint, environment: &mut dyn Environment) {
         if is_wanted && !self.is_full() {
-            self.supply(entry, door, host);
+            self.supply(head, entry, environment);
         }
     }
 
     /// Forgets what was translated from `range`.
-    pub fn invalidate(&mut self, range: Range<GuestAddr>, host: &mut dyn Host) {
+    pub fn invalidate(&mut self, range: Range<GuestAddr>, environment: &mut dyn Environment) {
         let pages = range.start.0 >> PAGE_SHIFT..range.end.0.div_ceil(1 << PAGE_SHIFT);
-        let entries: Vec<_> = self.pages.extract_if(pages, |_, _| true).flat_map(|(_, entries)| entries).collect();
-        entries.into_iter().for_each(|entry| self.forget(entry));
-        self.doors.commit(host);
+        let heads: Vec<_> = self.pages.extract_if(pages, |_, _| true).flat_map(|(_, heads)| heads).collect();
+        heads.into_iter().for_each(|head| self.forget(head));
+        self.linker.commit(environment);
     }
 
     /// The program's state at `code`, if it is known there.
@@ -272,109 +279,109 @@ impl CodeCache {
         self.recovery.find(code)
     }
 
-    fn is_stale(&self, entry: EntryId) -> bool {
-        has(&self.stale, entry)
+    fn is_stale(&self, head: HeadId) -> bool {
+        has(&self.stale, head)
     }
 
-    fn needs_body(&self, entry: EntryId) -> bool {
-        self.doors.address(entry, Door::Body).is_none() || self.is_stale(entry)
+    fn needs_body(&self, head: HeadId) -> bool {
+        self.linker.address(head, EntryPoint::Body).is_none() || self.is_stale(head)
     }
 
-    /// The first body of an entry stays the place that branches lead to, so chains of jumps do not grow.
-    fn forget(&mut self, entry: EntryId) {
-        if let Some(body) = self.doors.address(entry, Door::Body).filter(|_| !self.is_stale(entry)) {
-            let stub = self.doors.stub(entry, Door::Body);
-            self.doors.redirect(body, stub);
-            set(&mut self.stale, entry, true);
+    /// The first body of a head stays the place that branches lead to, so chains of jumps do not grow.
+    fn forget(&mut self, head: HeadId) {
+        if let Some(body) = self.linker.address(head, EntryPoint::Body).filter(|_| !self.is_stale(head)) {
+            let stub = self.linker.stub(head, EntryPoint::Body);
+            self.linker.redirect(body, stub);
+            set(&mut self.stale, head, true);
         }
     }
 
-    /// Makes sure of a door and of the body behind it.
-    fn supply(&mut self, entry: EntryId, door: Door, host: &mut dyn Host) {
-        let has_door = self.doors.address(entry, door).is_some();
-        if has_door && !self.needs_body(entry) {
+    /// Makes sure of an entry point and of the body behind it.
+    fn supply(&mut self, head: HeadId, entry: EntryPoint, environment: &mut dyn Environment) {
+        let has_entry = self.linker.address(head, entry).is_some();
+        if has_entry && !self.needs_body(head) {
             return;
         }
-        if !has_door {
-            self.doors.prefix(entry, door);
+        if !has_entry {
+            self.linker.prefix(head, entry);
         }
-        self.run_into(entry, host);
+        self.run_into(head, environment);
     }
 
-    /// Ends the code with the entry's body, or a jump to it.
-    fn run_into(&mut self, first: EntryId, host: &mut dyn Host) {
-        let mut entry = first;
+    /// Ends the code with the head's body, or a jump to it.
+    fn run_into(&mut self, first: HeadId, environment: &mut dyn Environment) {
+        let mut head = first;
         for _ in 0..MAX_CHAIN {
-            if !self.needs_body(entry) {
+            if !self.needs_body(head) {
                 break;
             }
-            match self.translate(entry, host) {
-                Some(next) => entry = next,
+            match self.translate(head, environment) {
+                Some(next) => head = next,
                 None => return,
             }
         }
-        self.targets.push((entry, Door::Body));
-        self.doors.branch(iced_x86::Code::Jmp_rel32_64, entry, Door::Body);
+        self.targets.push((head, EntryPoint::Body));
+        self.linker.branch(iced_x86::Code::Jmp_rel32_64, head, EntryPoint::Body);
     }
 
-    fn translate_ahead(&mut self, mut allowance: usize, host: &mut dyn Host) {
+    fn translate_ahead(&mut self, mut allowance: usize, environment: &mut dyn Environment) {
         let mut next = 0;
-        while let Some(&(entry, door)) = self.targets.get(next).filter(|_| allowance > 0) {
-            allowance -= usize::from(self.needs_body(entry));
-            self.supply(entry, door, host);
+        while let Some(&(head, entry)) = self.targets.get(next).filter(|_| allowance > 0) {
+            allowance -= usize::from(self.needs_body(head));
+            self.supply(head, entry, environment);
             next += 1;
         }
     }
 
-    fn translate(&mut self, entry: EntryId, host: &mut dyn Host) -> Option<EntryId> {
-        let (key, mode) = (self.doors.key(entry).expect("entries are never removed"), self.mode());
-        let (mid_block, guide) = (key.variant == Variant::MidBlock, has(&self.guided, entry).then_some(&self.guide));
-        self.plan.make(Brief { start: key.address, mid_block, mode: &mode, guide }, &mut self.describer, host);
-        self.define(host);
-        let guide = has(&self.guided, entry).then_some(&self.guide);
+    fn translate(&mut self, head: HeadId, environment: &mut dyn Environment) -> Option<HeadId> {
+        let (key, mode) = (self.linker.key(head).expect("heads are never removed"), self.mode());
+        let (mid_block, guide) = (key.variant == Variant::MidBlock, has(&self.guided, head).then_some(&self.guide));
+        self.plan.make(Request { start: key.address, mid_block, mode: &mode, guide }, &mut self.describer, environment);
+        self.define(environment);
+        let guide = has(&self.guided, head).then_some(&self.guide);
         let Range { start: first, end } = self.plan.extent;
         for page in first.0 >> PAGE_SHIFT..=first.0.max(end.0.saturating_sub(1)) >> PAGE_SHIFT {
-            let entries = self.pages.entry(page).or_default();
-            if !self.plan.volatile || !entries.contains(&entry) {
-                entries.push(entry);
+            let heads = self.pages.entry(page).or_default();
+            if !self.plan.volatile || !heads.contains(&head) {
+                heads.push(head);
             }
         }
-        match self.doors.address(entry, Door::Body) {
+        match self.linker.address(head, EntryPoint::Body) {
             Some(first_body) => {
-                self.doors.redirect(first_body, self.doors.code.here());
-                set(&mut self.stale, entry, false);
+                self.linker.redirect(first_body, self.linker.code.here());
+                set(&mut self.stale, head, false);
             }
-            None => self.doors.open(entry, Door::Body),
+            None => self.linker.open(head, EntryPoint::Body),
         }
         let emitter = Emitter {
             plan: &self.plan,
             guide,
             tags: &self.tags,
-            doors: &mut self.doors,
+            linker: &mut self.linker,
             recovery: &mut self.recovery,
             targets: &mut self.targets,
-            host,
+            environment,
             progress: Progress::start(&mode),
         };
-        emitter.trace(entry)
+        emitter.trace(head)
     }
 
-    fn define(&mut self, host: &mut dyn Host) {
+    fn define(&mut self, environment: &mut dyn Environment) {
         self.tags.clear();
         self.exits += self.plan.exits.len().max(1);
         if !self.plan.steps.is_empty() {
             self.instructions.clear();
             self.instructions.extend(self.plan.steps.iter().map(|step| step.event));
-            host.define(Trace { instructions: &self.instructions, exits: &self.plan.exits }, &mut self.tags);
+            environment.define(Trace { instructions: &self.instructions, exits: &self.plan.exits }, &mut self.tags);
         }
     }
 }
 
-fn has(marks: &BitVec, entry: EntryId) -> bool {
-    marks.get(entry.0 as usize).is_some_and(|mark| *mark)
+fn has(marks: &BitVec, head: HeadId) -> bool {
+    marks.get(head.0 as usize).is_some_and(|mark| *mark)
 }
 
-fn set(marks: &mut BitVec, entry: EntryId, mark: bool) {
-    marks.resize(marks.len().max(entry.0 as usize + 1), false);
-    marks.set(entry.0 as usize, mark);
+fn set(marks: &mut BitVec, head: HeadId, mark: bool) {
+    marks.resize(marks.len().max(head.0 as usize + 1), false);
+    marks.set(head.0 as usize, mark);
 }

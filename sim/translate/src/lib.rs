@@ -1,4 +1,4 @@
-//! Rewrites x86-64 code so that it records its own execution. Pure: it sees memory only through [`Host`].
+//! Rewrites x86-64 code so that it records its own execution. Pure: it sees memory only through [`Environment`].
 //!
 //! # Ground rules for translated code
 //!
@@ -19,9 +19,9 @@ mod assembler;
 mod borrowed;
 mod cache;
 mod chunks;
-mod doors;
 mod emit;
 mod forms;
+mod linker;
 mod operands;
 mod plan;
 mod recovery;
@@ -34,6 +34,9 @@ pub use chunks::Chunk;
 pub use recovery::{CursorPlace, Recovery};
 pub use routines::Routines;
 pub use sieve::SieveTables;
+
+/// The earlier name of [`Environment`].
+pub use Environment as Host;
 
 use events::{GuestAddr, Layout, Tag, Trace};
 use iced_x86::Register;
@@ -94,7 +97,7 @@ pub struct Fetched {
 }
 
 /// The translator's surroundings.
-pub trait Host {
+pub trait Environment {
     /// Fills `buffer` with code from `address` on, as far as it is executable.
     fn fetch(&mut self, address: GuestAddr, buffer: &mut [u8]) -> Fetched;
 

@@ -1,7 +1,7 @@
 //! Chooses the path of a trace and its exits.
 
 use crate::borrowed::Borrowed;
-use crate::{Arena, Host, Mode, operands};
+use crate::{Arena, Environment, Mode, operands};
 use events::{Exit, GuestAddr, Leaning, Transfer};
 use iced_x86::Register;
 use isa::{Decoded, Describer, Detail, Kind, Segment};
@@ -43,7 +43,7 @@ fn is_usually_taken(guide: &Guide, branch: GuestAddr) -> bool {
 
 /// What is known before a trace is planned.
 #[derive(Clone, Copy)]
-pub(crate) struct Brief<'a> {
+pub(crate) struct Request<'a> {
     pub(crate) start: GuestAddr,
     pub(crate) mid_block: bool,
     pub(crate) mode: &'a Mode,
@@ -91,13 +91,13 @@ impl Plan {
     }
 
     /// Plans a trace. It has no steps if the first instruction is the tracer's to run.
-    pub(crate) fn make(&mut self, brief: Brief<'_>, describer: &mut Describer, host: &mut dyn Host) {
-        let Brief { start, mode, .. } = brief;
+    pub(crate) fn make(&mut self, request: Request<'_>, describer: &mut Describer, environment: &mut dyn Environment) {
+        let Request { start, mode, .. } = request;
         self.steps.clear();
         self.exits.clear();
         self.windows.clear();
-        (self.start, self.volatile, self.cut) = (start, self.fetch(start, host), false);
-        (self.extent, self.addresses, self.rise) = (start..start, 0, (!brief.mid_block).then_some(0));
+        (self.start, self.volatile, self.cut) = (start, self.fetch(start, environment), false);
+        (self.extent, self.addresses, self.rise) = (start..start, 0, (!request.mid_block).then_some(0));
 
         let detail = if mode.layout.has_accesses() || self.volatile { Detail::Full } else { Detail::WithoutAccesses };
         let (mut from, mut step) = (start, Decoded::default());
@@ -106,13 +106,13 @@ impl Plan {
                 *self.window(from, WINDOW / 2).or(self.window(from, 1)).unwrap_or(&self.windows[0]);
             let mut instructions = describer.read(&code[(from - base) as usize..length], from, detail);
             while instructions.next_into(&mut step) {
-                if !self.admits(&step, brief) {
+                if !self.admits(&step, request) {
                     if self.steps.is_empty() {
                         self.extent.end = step.next();
                     }
                     break;
                 }
-                match self.add(&step, brief, host) {
+                match self.add(&step, request, environment) {
                     Then::Continue => {}
                     Then::ContinueAt(target) => {
                         from = target;
@@ -126,9 +126,9 @@ impl Plan {
     }
 
     /// Adds a window, and returns whether its code can change.
-    fn fetch(&mut self, address: GuestAddr, host: &mut dyn Host) -> bool {
+    fn fetch(&mut self, address: GuestAddr, environment: &mut dyn Environment) -> bool {
         let mut code = [0; WINDOW];
-        let fetched = host.fetch(address, &mut code);
+        let fetched = environment.fetch(address, &mut code);
         self.windows.push((address, code, fetched.length));
         fetched.volatile
     }
@@ -162,7 +162,7 @@ impl Plan {
         &code[(address - *base) as usize..][..length]
     }
 
-    fn admits(&self, step: &Decoded, Brief { mode, guide, .. }: Brief<'_>) -> bool {
+    fn admits(&self, step: &Decoded, Request { mode, guide, .. }: Request<'_>) -> bool {
         let Some(last) = self.steps.last() else {
             return is_translatable(step, mode, self.arena);
         };
@@ -175,20 +175,22 @@ impl Plan {
         !ends && stands_alone(step, mode).is_none() && is_translatable(step, mode, self.arena)
     }
 
-    fn add(&mut self, step: &Decoded, brief: Brief<'_>, host: &mut dyn Host) -> Then {
+    fn add(&mut self, step: &Decoded, request: Request<'_>, environment: &mut dyn Environment) -> Then {
         self.extent = self.extent.start.min(step.event.address)..self.extent.end.max(step.next());
         self.rise = self.rise.zip(step.stack_change).map(|(rise, change)| rise + i64::from(change));
-        if brief.mode.layout.has_accesses() {
+        if request.mode.layout.has_accesses() {
             self.addresses += step.operands.iter().flatten().count();
         }
         self.steps.push(*step);
         let transfer = match step.kind {
-            Kind::Conditional(target) | Kind::Jump(Some(target)) => return self.add_jump(step, target, brief, host),
+            Kind::Conditional(target) | Kind::Jump(Some(target)) => {
+                return self.add_jump(step, target, request, environment);
+            }
             Kind::Jump(None) => Transfer::Jump(None),
             Kind::Call(target) => Transfer::Call(target),
             Kind::Return => Transfer::Return,
             Kind::SystemCall => Transfer::Boundary,
-            _ => match stands_alone(step, brief.mode) {
+            _ => match stands_alone(step, request.mode) {
                 Some(transfer) => {
                     self.cut = self.rise != Some(0);
                     transfer
@@ -200,12 +202,18 @@ impl Plan {
         Then::Stop
     }
 
-    fn add_jump(&mut self, step: &Decoded, target: GuestAddr, brief: Brief<'_>, host: &mut dyn Host) -> Then {
+    fn add_jump(
+        &mut self,
+        step: &Decoded,
+        target: GuestAddr,
+        request: Request<'_>,
+        environment: &mut dyn Environment,
+    ) -> Then {
         let (address, conditional) = (step.event.address, matches!(step.kind, Kind::Conditional(_)));
-        let has_stack = brief.mode.layout.stack;
+        let has_stack = request.mode.layout.stack;
         let may_unwind = has_stack && self.rise.is_none_or(|rise| rise > 0);
-        let local = !has_stack || !may_unwind && host.is_local_jump(address, target);
-        if local && self.is_worth_following(step, target, brief) && self.reaches(step, target, brief, host) {
+        let local = !has_stack || !may_unwind && environment.is_local_jump(address, target);
+        if local && self.is_worth_following(step, target, request) && self.reaches(step, target, request, environment) {
             self.steps.last_mut().expect("the jump has been added").event.followed = true;
             if conditional {
                 self.exit(Transfer::Next);
@@ -215,7 +223,7 @@ impl Plan {
         self.exit(if local { Transfer::Local(target) } else { Transfer::Jump(Some(target)) });
         if conditional && may_unwind {
             self.exit(Transfer::Boundary);
-        } else if conditional && brief.guide.is_some_and(|guide| is_usually_taken(guide, address)) {
+        } else if conditional && request.guide.is_some_and(|guide| is_usually_taken(guide, address)) {
             self.exit(Transfer::Next);
         } else if conditional {
             return Then::Continue;
@@ -224,7 +232,7 @@ impl Plan {
     }
 
     /// Whether to go on at the target of a local jump: where it usually goes, or for one more round of a small loop.
-    fn is_worth_following(&self, step: &Decoded, target: GuestAddr, Brief { mode, guide, .. }: Brief<'_>) -> bool {
+    fn is_worth_following(&self, step: &Decoded, target: GuestAddr, Request { mode, guide, .. }: Request<'_>) -> bool {
         let (address, limits) = (step.event.address, if guide.is_some() { GUIDED_JUMPS } else { GUESSED_JUMPS });
         let is_usual = match (step.kind, guide) {
             (Kind::Jump(_), _) => guide.is_some() || target > address,
@@ -256,13 +264,21 @@ impl Plan {
     }
 
     /// Whether the code at the target of a jump is at hand, or can be fetched.
-    fn reaches(&mut self, step: &Decoded, target: GuestAddr, brief: Brief<'_>, host: &mut dyn Host) -> bool {
-        if brief.guide.is_none() {
+    fn reaches(
+        &mut self,
+        step: &Decoded,
+        target: GuestAddr,
+        request: Request<'_>,
+        environment: &mut dyn Environment,
+    ) -> bool {
+        if request.guide.is_none() {
             return target - self.start < self.windows[0].2 as u64 / 2;
-        } else if target.0.abs_diff(self.start.0) > REACH || !host.is_local_jump(step.event.address, target) {
+        } else if target.0.abs_diff(self.start.0) > REACH || !environment.is_local_jump(step.event.address, target) {
             return false;
         }
-        if self.window(target, WINDOW / 2).is_none() && (self.fetch(target, host) || self.window(target, 1).is_none()) {
+        if self.window(target, WINDOW / 2).is_none()
+            && (self.fetch(target, environment) || self.window(target, 1).is_none())
+        {
             self.windows.pop();
             return false;
         }

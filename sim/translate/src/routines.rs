@@ -4,14 +4,14 @@
 //! on another core, it answers there within a microsecond. Otherwise the thread traps, which takes some twenty.
 
 use crate::assembler::{Assembler, at, relative, sum};
-use crate::borrowed::Tool;
+use crate::borrowed::Role;
 use crate::{Arena, CacheAddr, Mode, Reason, Reply, Slot, Table};
 use iced_x86::Register::{self, AL, AX, EAX, ECX, R10, R11, RAX, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use std::ops::Range;
 
 /// Polls of the mailbox after the tracer has taken a request: about a millisecond.
-const PATIENCE_ONCE_TAKEN: u32 = 50_000;
+const POLLS_ONCE_TAKEN: u32 = 50_000;
 
 /// The addresses of the shared routines.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub struct Routines {
     pub trap: CacheAddr,
     system_calls: [SystemCallRoutine; 4],
     /// Like `leave`, after the sieve has run. It overwrites `r10`.
-    sift_and_leave: CacheAddr,
+    run_sieve_and_leave: CacheAddr,
     pub(crate) misses: [CacheAddr; 2],
     /// For a cursor that has passed [`Slot::Mark`].
     pub(crate) past_mark: CacheAddr,
@@ -57,11 +57,11 @@ impl Routines {
         let misses = [Table::Jumps, Table::Returns].map(|table| miss(&mut code, table, leave));
         let system_calls =
             [0, 1, 2, 3].map(|variant| system_call(&mut code, variant & 1 != 0, variant & 2 != 0, leave));
-        let sift_and_leave = code.here();
+        let run_sieve_and_leave = code.here();
         code.mov(R10, RCX);
-        sift(&mut code, leave);
+        run_sieve(&mut code, leave);
         let past_mark = crate::chunks::assemble(&mut code);
-        (Self { gadget, leave, waiting, trap, system_calls, sift_and_leave, misses, past_mark }, code.take())
+        (Self { gadget, leave, waiting, trap, system_calls, run_sieve_and_leave, misses, past_mark }, code.take())
     }
 
     /// The code of [`Self::gadget`], for a process that has no arena yet.
@@ -80,13 +80,13 @@ impl Routines {
 
     /// Where a thread leaves that is going to stop. It runs a sieve first, as it can faster than the tracer.
     pub(crate) fn stop(&self, mode: &Mode) -> CacheAddr {
-        if mode.layout.sieve.is_some() { self.sift_and_leave } else { self.leave }
+        if mode.layout.sieve.is_some() { self.run_sieve_and_leave } else { self.leave }
     }
 
     /// Appends a jump to the sieve, which goes on at `then`, or leaves for `reason`. `r10` holds the program's `rcx`.
-    pub(crate) fn sift(&self, code: &mut Assembler, reason: Reason, then: CacheAddr) {
+    pub(crate) fn run_sieve(&self, code: &mut Assembler, reason: Reason, then: CacheAddr) {
         code.store_u32(code.slot(Slot::Reason), reason.encode());
-        sift(code, then);
+        run_sieve(code, then);
     }
 
     /// Takes the address after the program's `syscall` in `r10`.
@@ -110,7 +110,7 @@ pub(crate) fn leave_for(code: &mut Assembler, reason: Reason, leave: CacheAddr) 
     code.jump(leave);
 }
 
-fn sift(code: &mut Assembler, then: CacheAddr) {
+fn run_sieve(code: &mut Assembler, then: CacheAddr) {
     code.constant(RCX, then.0);
     code.jump(code.arena.address(Arena::SIEVE));
 }
@@ -168,7 +168,7 @@ fn await_reply(code: &mut Assembler) -> CacheAddr {
     code.branch(Code::Jb_rel8_64, poll);
     code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::Taken as i32));
     let unheard = code.forward(Code::Jne_rel8_64);
-    code.emit(Instruction::with2(Code::Cmp_rm32_imm32, ECX, PATIENCE_ONCE_TAKEN));
+    code.emit(Instruction::with2(Code::Cmp_rm32_imm32, ECX, POLLS_ONCE_TAKEN));
     code.branch(Code::Jb_rel8_64, poll);
     code.bind(told_to_trap);
     code.bind(unheard);
@@ -178,7 +178,7 @@ fn await_reply(code: &mut Assembler) -> CacheAddr {
     trap
 }
 
-/// Where a table leads for a target that has no landing yet.
+/// Where a table leads for a target that has no landing pad yet.
 fn miss(code: &mut Assembler, table: Table, leave: CacheAddr) -> CacheAddr {
     let entry = code.here();
     if table == Table::Returns {
@@ -193,7 +193,7 @@ fn miss(code: &mut Assembler, table: Table, leave: CacheAddr) -> CacheAddr {
 
 /// `syscall` overwrites `rcx` and `r11`, so both are free here.
 fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr) -> SystemCallRoutine {
-    let (entry, tools) = (code.here(), Tool::homes(budget, sieve));
+    let (entry, roles) = (code.here(), Role::homes(budget, sieve));
     code.save(Slot::AfterSystemCall, R10);
     code.save(Slot::Published, R11);
     code.restore(RCX, Slot::SystemCalls);
@@ -202,10 +202,10 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
     code.store_u32(code.slot(Slot::Reason), Reason::SystemCall.encode());
     if sieve {
         let to_sieve = code.forward(Code::Jmp_rel8_64);
-        let sifted = code.here();
+        let after_sieve = code.here();
         let past = code.forward(Code::Jmp_rel8_64);
         code.bind(to_sieve);
-        sift(code, sifted);
+        run_sieve(code, after_sieve);
         code.bind(past);
     }
     code.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
@@ -215,14 +215,14 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
 
     let pass = code.here();
     code.restore(R10, Slot::Program(R10));
-    for (tool, register) in tools.clone() {
-        code.save(tool.slot(), register);
+    for (role, register) in roles.clone() {
+        code.save(role.slot(), register);
         code.restore(register, Slot::Program(register));
     }
     let instruction = code.here();
     code.bare(Code::Syscall);
     code.save(Slot::Program(R11), R11);
-    tools.for_each(|(tool, register)| code.restore(register, tool.slot()));
+    roles.for_each(|(role, register)| code.restore(register, role.slot()));
     code.restore(R10, Slot::AfterSystemCall);
     code.save(Slot::Spill(RCX), R10);
     code.dispatch();

@@ -34,8 +34,8 @@ impl SieveTables {
     pub const TICK: u64 = 2 * Sieve::MOST_LINES as u64;
     /// The key of an empty way: that of an address which cannot exist.
     pub const EMPTY: u64 = 1 << (Touch::ADDRESS_BITS - 1);
-    /// The bytes of a miss, and of the header of a batch: its length in bytes, then its horizon. The horizon says up
-    /// to which byte of the stream the misses of records are known.
+    /// The bytes of a miss, and of the header of a batch: its length in bytes, then the byte of the stream
+    /// up to which the misses of records are known.
     pub const ENTRY: usize = 12;
     /// Batches begin within this many bytes of [`Arena::MISSES`], and may run on past them.
     pub const RING: usize = 2 << 20;
@@ -103,7 +103,7 @@ pub(crate) fn assemble(code: &mut Assembler, sieve: Sieve, list: Register, leave
     let start = code.here();
     let mut routine = Routine { code, tables: SieveTables(sieve) };
     routine.begin();
-    routine.sift(list);
+    routine.run_list(list);
     routine.string();
     routine.publish();
     let working = start..routine.code.here();
@@ -191,7 +191,7 @@ impl Routine<'_> {
     }
 
     /// Takes the buffer through the cache. The word that ends it never hits, so the loop has no other test.
-    fn sift(&mut self, list: Register) {
+    fn run_list(&mut self, list: Register) {
         let top = self.code.here();
         let exits: Vec<Label> = (0..UNROLLED).map(|index| self.try_hit(index)).collect();
         self.advance(UNROLLED);
@@ -214,9 +214,9 @@ impl Routine<'_> {
         self.code.branch(Jbe_rel32_64, top);
     }
 
-    fn advance(&mut self, touches: i64) {
-        self.code.add(IN, 8 * touches);
-        self.code.add(NOW, TICK * touches);
+    fn advance(&mut self, accesses: i64) {
+        self.code.add(IN, 8 * accesses);
+        self.code.add(NOW, TICK * accesses);
     }
 
     /// Stamps the way of a touch that its hint finds, and leaves by the label for any other.

@@ -16,7 +16,7 @@ struct Program {
     traces: Vec<(Vec<events::Instruction>, Vec<Exit>)>,
 }
 
-impl Host for Program {
+impl Environment for Program {
     fn fetch(&mut self, address: GuestAddr, buffer: &mut [u8]) -> Fetched {
         let rest = self.code.get((address - START) as usize..).unwrap_or_default();
         let length = rest.len().min(buffer.len());

@@ -2,7 +2,7 @@
 
 use super::{Emitter, NONE};
 use crate::assembler::{Blank, at};
-use crate::doors::{Door, EntryId, Key, Variant};
+use crate::linker::{EntryPoint, HeadId, Key, Variant};
 use crate::{Slot, Table, operands};
 use events::{Exit, GuestAddr, Tag, Transfer};
 use iced_x86::Register::{R10, R11, RCX, RSP};
@@ -14,7 +14,7 @@ const STREAM_AHEAD: i64 = 256;
 
 impl Emitter<'_> {
     /// Emits an exit, with its branch if that has not been emitted.
-    pub(super) fn leave(&mut self, last: &Decoded, exit: Exit) -> Option<EntryId> {
+    pub(super) fn leave(&mut self, last: &Decoded, exit: Exit) -> Option<HeadId> {
         let pending = self.progress.retired < exit.retired;
         if pending && last.kind != Kind::Return {
             self.record_stack(exit.transfer);
@@ -22,9 +22,9 @@ impl Emitter<'_> {
         let landing = matches!(last.kind, Kind::Call(_)).then(|| self.expect_return());
         if let Kind::Jump(None) | Kind::Call(None) = last.kind {
             self.load_target(last);
-            self.progress.borrowed.go_home(&mut self.doors.code, RegisterSet::of(R10));
+            self.progress.borrowed.go_home(&mut self.linker.code, RegisterSet::of(R10));
         } else {
-            self.progress.borrowed.go_home(&mut self.doors.code, NONE);
+            self.progress.borrowed.go_home(&mut self.linker.code, NONE);
         }
         // Every loop needs a place where a signal can be delivered, also one that is nothing but branches.
         if pending && self.progress.retired == 0 && matches!(last.kind, Kind::Conditional(_) | Kind::Jump(Some(_))) {
@@ -35,26 +35,26 @@ impl Emitter<'_> {
             Kind::Jump(Some(target)) => {
                 let is_tail_call = exit.transfer.examines_stack();
                 let key = if is_tail_call { self.callee(last, target) } else { Key::normal(target) };
-                let (entry, door) = self.jump_target(last, key);
-                if self.doors.effective(door) == Door::Body {
-                    return Some(entry);
+                let (head, entry) = self.jump_target(last, key);
+                if self.linker.effective(entry) == EntryPoint::Body {
+                    return Some(head);
                 }
-                self.doors.branch(Code::Jmp_rel32_64, entry, door);
+                self.linker.branch(Code::Jmp_rel32_64, head, entry);
             }
             Kind::Jump(None) => self.dispatch(),
             Kind::Call(target) => return self.call(last, target, landing?),
             Kind::Return => self.ret(last),
             Kind::SystemCall => {
-                let routine = self.doors.routines.system_call(&self.doors.mode);
+                let routine = self.linker.routines.system_call(&self.linker.mode);
                 self.code().constant(R10, last.next().0);
                 self.code().jump(routine);
             }
             _ => {
                 let variant =
-                    if self.plan.cut && self.doors.mode.layout.stack { Variant::MidBlock } else { Variant::Normal };
-                let next = self.doors.entry(Key { address: last.next(), variant });
-                if let (Kind::Repeat(op), Some(_)) = (last.kind, self.doors.mode.layout.sieve) {
-                    self.sift_string(op, next);
+                    if self.plan.cut && self.linker.mode.layout.stack { Variant::MidBlock } else { Variant::Normal };
+                let next = self.linker.head(Key { address: last.next(), variant });
+                if let (Kind::Repeat(op), Some(_)) = (last.kind, self.linker.mode.layout.sieve) {
+                    self.run_sieve_on_string(op, next);
                 }
                 return Some(next);
             }
@@ -68,9 +68,9 @@ impl Emitter<'_> {
             (_, code) if step.event.followed => (step.next(), code.negate_condition_code()),
             taken => taken,
         };
-        let (entry, door) = self.jump_target(step, Key::normal(target));
+        let (head, entry) = self.jump_target(step, Key::normal(target));
         let (mut borrowed, advance) = (self.progress.borrowed.clone(), self.progress.advance);
-        self.doors.branch_aside(code, entry, door, |side| {
+        self.linker.branch_aside(code, head, entry, |side| {
             borrowed.go_home(side, NONE);
             side.add(R11, -advance);
             side.store_u32(at(R11, 0), tag.0);
@@ -78,37 +78,37 @@ impl Emitter<'_> {
     }
 
     fn callee(&mut self, call: &Decoded, address: GuestAddr) -> Key {
-        let is_stub = self.host.is_stub(address);
+        let is_stub = self.environment.is_stub(address);
         Key { address, variant: if is_stub { Variant::StubFor(call.next().0 as u32) } else { Variant::Normal } }
     }
 
-    fn jump_target(&mut self, jump: &Decoded, target: Key) -> (EntryId, Door) {
-        let door = if target.address <= jump.event.address { Door::Checked } else { Door::Body };
-        let entry = self.doors.entry(target);
-        self.targets.push((entry, door));
-        (entry, door)
+    fn jump_target(&mut self, jump: &Decoded, target: Key) -> (HeadId, EntryPoint) {
+        let entry = if target.address <= jump.event.address { EntryPoint::Checked } else { EntryPoint::Body };
+        let head = self.linker.head(target);
+        self.targets.push((head, entry));
+        (head, entry)
     }
 
     fn conditional(&mut self, step: &Decoded, target: GuestAddr) {
         let code = step.raw.code();
-        let (entry, door) = self.jump_target(step, Key::normal(if step.event.followed { step.next() } else { target }));
+        let (head, entry) = self.jump_target(step, Key::normal(if step.event.followed { step.next() } else { target }));
         if step.event.followed {
-            self.doors.branch(code.as_near_branch().negate_condition_code(), entry, door);
+            self.linker.branch(code.as_near_branch().negate_condition_code(), head, entry);
         } else if code.is_jcc_short_or_near() {
-            self.doors.branch(code.as_near_branch(), entry, door);
+            self.linker.branch(code.as_near_branch(), head, entry);
         } else {
             // `loop` and `jrcxz` have only a short form.
             let taken = self.code().forward(code);
             let not_taken = self.code().forward(Code::Jmp_rel8_64);
             self.code().bind(taken);
-            self.doors.branch(Code::Jmp_rel32_64, entry, door);
+            self.linker.branch(Code::Jmp_rel32_64, head, entry);
             self.code().bind(not_taken);
         }
     }
 
     /// Loads the target of an indirect branch into `r10`.
     fn load_target(&mut self, step: &Decoded) {
-        let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
+        let (code, borrowed) = (&mut self.linker.code, &mut self.progress.borrowed);
         borrowed.lend(code, step.reads, step.reads);
         borrowed.claim_scratch(code, step.reads);
         let memory =
@@ -125,44 +125,44 @@ impl Emitter<'_> {
         self.code().dispatch();
     }
 
-    /// Notes for the return where its landing is, which is known only once the call has been emitted.
+    /// Notes for the return where its landing pad is, which is known only once the call has been emitted.
     fn expect_return(&mut self) -> Blank {
-        self.progress.borrowed.claim_scratch(&mut self.doors.code, NONE);
+        self.progress.borrowed.claim_scratch(&mut self.linker.code, NONE);
         let code = self.code();
         let entry = code.table_entry(Table::Returns, R10);
         code.store_address_later(entry)
     }
 
     /// A real `call` keeps the processor's return predictor in step.
-    fn call(&mut self, step: &Decoded, target: Option<GuestAddr>, landing: Blank) -> Option<EntryId> {
+    fn call(&mut self, step: &Decoded, target: Option<GuestAddr>, landing: Blank) -> Option<HeadId> {
         let return_address = step.next();
         // The tracer's core has read the stream's lines since they were last written, and must first give them up.
         self.code().on_memory(Code::Prefetchw_m8, at(R11, STREAM_AHEAD));
         if let Some(address) = target {
             let key = self.callee(step, address);
-            let callee = self.doors.entry(key);
-            self.targets.push((callee, Door::Call));
+            let callee = self.linker.head(key);
+            self.targets.push((callee, EntryPoint::Call));
             self.code().constant(R10, return_address.0);
             self.point(step, false);
-            self.doors.branch(Code::Call_rel32_64, callee, Door::Call);
+            self.linker.branch(Code::Call_rel32_64, callee, EntryPoint::Call);
         } else {
             self.point(step, false);
-            let side = &mut self.doors.side;
-            self.doors.code.branch(Code::Call_rel32_64, side.here());
+            let side = &mut self.linker.side;
+            self.linker.code.branch(Code::Call_rel32_64, side.here());
             side.save(Slot::Spill(RCX), RCX);
             side.constant(RCX, return_address.0);
             side.store(at(RSP, 0), RCX);
             side.dispatch();
         }
         self.code().fill(landing);
-        let after = self.doors.entry(Key::normal(return_address));
-        self.doors.return_landing(after);
+        let after = self.linker.head(Key::normal(return_address));
+        self.linker.return_landing(after);
         Some(after)
     }
 
-    /// Returns to a landing through the slot just popped, which the landing then puts right.
+    /// Returns to a landing pad through the slot just popped, which the landing pad then puts right.
     fn ret(&mut self, step: &Decoded) {
-        self.progress.borrowed.claim_scratch(&mut self.doors.code, NONE);
+        self.progress.borrowed.claim_scratch(&mut self.linker.code, NONE);
         self.point(step, false);
         self.code().on_register(Code::Pop_r64, R10);
         let arguments = i64::from(step.raw.stack_pointer_increment()) - 8;

@@ -1,17 +1,17 @@
 //! Turns a planned trace into code.
 
+mod accesses;
 mod exits;
 mod mark;
 mod special;
-mod touches;
 
 use crate::assembler::{Assembler, at};
-use crate::borrowed::{Borrowed, Tool};
-use crate::doors::{Door, Doors, EntryId};
+use crate::borrowed::{Borrowed, Role};
+use crate::linker::{EntryPoint, HeadId, Linker};
 use crate::plan::{Guide, Plan};
 use crate::recovery::{Recovery, RecoveryMap};
 use crate::routines::leave_for;
-use crate::{Host, Reason, SYSTEM_CALL_COST, operands};
+use crate::{Environment, Reason, SYSTEM_CALL_COST, operands};
 use events::{Exit, Leaning, Tag, Transfer};
 use iced_x86::Register::{self, RAX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, MemoryOperand};
@@ -24,11 +24,11 @@ pub(crate) struct Emitter<'a> {
     pub(crate) plan: &'a Plan,
     pub(crate) guide: Option<&'a Guide>,
     pub(crate) tags: &'a [Tag],
-    pub(crate) doors: &'a mut Doors,
+    pub(crate) linker: &'a mut Linker,
     pub(crate) recovery: &'a mut RecoveryMap,
     /// Receives the targets of direct branches.
-    pub(crate) targets: &'a mut Vec<(EntryId, Door)>,
-    pub(crate) host: &'a mut dyn Host,
+    pub(crate) targets: &'a mut Vec<(HeadId, EntryPoint)>,
+    pub(crate) environment: &'a mut dyn Environment,
     pub(crate) progress: Progress,
 }
 
@@ -54,18 +54,18 @@ impl Progress {
 }
 
 impl Emitter<'_> {
-    /// Returns the entry whose body the code runs into at its end, if it does.
-    pub(crate) fn trace(mut self, entry: EntryId) -> Option<EntryId> {
-        let (plan, start) = (self.plan, self.doors.code.here());
+    /// Returns the head whose body the code runs into at its end, if it does.
+    pub(crate) fn trace(mut self, head: HeadId) -> Option<HeadId> {
+        let (plan, start) = (self.plan, self.linker.code.here());
         if plan.volatile {
-            self.verify(entry);
+            self.verify(head);
         }
         let Some(&last_tag) = self.tags.last() else {
-            leave_for(&mut self.doors.code, Reason::Interpret(entry.0), self.doors.routines.stop(&self.doors.mode));
+            leave_for(&mut self.linker.code, Reason::Interpret(head.0), self.linker.routines.stop(&self.linker.mode));
             return None;
         };
-        if self.doors.mode.layout.sieve.is_some() && plan.may_loop() {
-            self.sift_if_full(entry);
+        if self.linker.mode.layout.sieve.is_some() && plan.may_loop() {
+            self.run_sieve_if_full(head);
         }
         self.progress.owes_comparison = self.guide.is_some() && plan.may_loop();
         let repeat = if let Kind::Repeat(op) = plan.steps[0].kind { Some(op) } else { None };
@@ -100,22 +100,22 @@ impl Emitter<'_> {
 
     fn retire(&mut self, step: &Decoded) {
         self.progress.words += self.addresses(step);
-        self.progress.unlisted -= self.touches(step);
+        self.progress.unlisted -= self.accesses(step);
         self.progress.retired += 1;
     }
 
     fn code(&mut self) -> &mut Assembler {
-        &mut self.doors.code
+        &mut self.linker.code
     }
 
     fn addresses(&self, step: &Decoded) -> usize {
-        if self.doors.mode.layout.addresses { step.operands.iter().flatten().count() } else { 0 }
+        if self.linker.mode.layout.addresses { step.operands.iter().flatten().count() } else { 0 }
     }
 
     /// A word of the record's payload. Loading the cursor spares the registers in `keep`.
     fn word(&mut self, index: usize, keep: RegisterSet) -> MemoryOperand {
-        let cursor = self.progress.borrowed.tool(&mut self.doors.code, Tool::Cursor, keep);
-        let offset = 4 * self.doors.mode.layout.header_units() + 8 * index;
+        let cursor = self.progress.borrowed.role(&mut self.linker.code, Role::Cursor, keep);
+        let offset = 4 * self.linker.mode.layout.header_units() + 8 * index;
         at(cursor, offset as i64 - self.progress.advance)
     }
 
@@ -131,19 +131,19 @@ impl Emitter<'_> {
             tag: Tag(0),
             retired: self.progress.retired,
             words: self.progress.words,
-            cursor: self.progress.borrowed.place(Tool::Cursor),
-            list: self.progress.borrowed.place(Tool::List),
+            cursor: self.progress.borrowed.place(Role::Cursor),
+            list: self.progress.borrowed.place(Role::List),
             unlisted: self.progress.unlisted,
             advance: self.progress.advance as usize,
             spilled,
             repeat: None,
         };
-        self.recovery.add(self.doors.code.here(), recovery);
+        self.recovery.add(self.linker.code.here(), recovery);
     }
 
     /// Whether an exit is a branch that is seldom taken, and whose record is only a tag.
     fn is_rare(&self, index: usize) -> bool {
-        let Some(guide) = self.guide.filter(|_| !self.doors.mode.layout.addresses) else {
+        let Some(guide) = self.guide.filter(|_| !self.linker.mode.layout.addresses) else {
             return false;
         };
         let (exit, next) = (self.plan.exits[index], self.plan.exits.get(index + 1));
@@ -160,10 +160,10 @@ impl Emitter<'_> {
     /// Stores the tag of the exit that `steps` are expected to lead to, and moves the cursor over its payload.
     fn begin_record(&mut self, steps: &[Decoded], exit: Exit, tag: Tag) {
         let addresses: usize = steps.iter().map(|step| self.addresses(step)).sum();
-        let words = self.progress.words + addresses + self.doors.mode.layout.transfer_words(exit.transfer);
+        let words = self.progress.words + addresses + self.linker.mode.layout.transfer_words(exit.transfer);
         let advance = 8 * words as i64;
-        let (code, progress) = (&mut self.doors.code, &mut self.progress);
-        let cursor = progress.borrowed.tool(code, Tool::Cursor, NONE);
+        let (code, progress) = (&mut self.linker.code, &mut self.progress);
+        let cursor = progress.borrowed.role(code, Role::Cursor, NONE);
         code.store_u32(at(cursor, -progress.advance), tag.0);
         code.add(cursor, advance - progress.advance);
         progress.advance = advance;
@@ -171,25 +171,25 @@ impl Emitter<'_> {
 
     /// Does the bookkeeping first, so that nothing comes between a comparison and its branch.
     fn begin_segment(&mut self, steps: &[Decoded]) {
-        self.progress.unlisted = steps.iter().map(|step| self.touches(step)).sum();
-        let (mode, code, progress) = (self.doors.mode, &mut self.doors.code, &mut self.progress);
+        self.progress.unlisted = steps.iter().map(|step| self.accesses(step)).sum();
+        let (mode, code, progress) = (self.linker.mode, &mut self.linker.code, &mut self.progress);
         if progress.unlisted > 0 {
-            let list = progress.borrowed.tool(code, Tool::List, NONE);
+            let list = progress.borrowed.role(code, Role::List, NONE);
             code.add(list, 8 * progress.unlisted as i64);
         }
         if mode.budget {
             let calls_kernel = steps.last().is_some_and(|step| step.kind == Kind::SystemCall);
-            let budget = progress.borrowed.tool(code, Tool::Budget, NONE);
+            let budget = progress.borrowed.role(code, Role::Budget, NONE);
             code.add(budget, steps.len() as i64 + i64::from(calls_kernel) * i64::from(SYSTEM_CALL_COST));
         }
     }
 
     fn record_addresses(&mut self, step: &Decoded) {
-        if let Some(sieve) = self.doors.mode.layout.sieve {
+        if let Some(sieve) = self.linker.mode.layout.sieve {
             self.list_accesses(step, sieve);
-        } else if self.doors.mode.layout.addresses {
+        } else if self.linker.mode.layout.addresses {
             for (index, operand) in step.operands.iter().flatten().enumerate() {
-                let address = operands::address(&mut self.doors.code, &mut self.progress.borrowed, operand);
+                let address = operands::address(&mut self.linker.code, &mut self.progress.borrowed, operand);
                 self.record(self.progress.words + index, address);
             }
         }
@@ -197,7 +197,7 @@ impl Emitter<'_> {
 
     /// The cursor has already moved over the whole payload, which ends with these words.
     fn record_stack(&mut self, transfer: Transfer) {
-        let count = if transfer.examines_stack() { self.doors.mode.layout.transfer_words(transfer) } else { 0 };
+        let count = if transfer.examines_stack() { self.linker.mode.layout.transfer_words(transfer) } else { 0 };
         let first = self.progress.advance as usize / 8 - count;
         for (index, register) in [RSP, RDI, RSI, RDX, RAX].into_iter().take(count).enumerate() {
             self.record(first + index, register);
@@ -213,15 +213,15 @@ impl Emitter<'_> {
                 self.code().bare(Code::Nopd);
             }
             Kind::Repeat(op) => self.repeat(step, op),
-            Kind::SaveState if self.doors.mode.fixed_cpu => self.save_fixed_state(step),
-            Kind::Vector(vector) if self.doors.mode.layout.has_accesses() => {
+            Kind::SaveState if self.linker.mode.fixed_cpu => self.save_fixed_state(step),
+            Kind::Vector(vector) if self.linker.mode.layout.has_accesses() => {
                 self.record_lanes(&vector);
-                if let Some(sieve) = self.doors.mode.layout.sieve {
+                if let Some(sieve) = self.linker.mode.layout.sieve {
                     self.list_lanes(vector.op, sieve);
                 }
                 self.copy(step);
             }
-            Kind::Pause if self.doors.mode.budget => self.pause(step),
+            Kind::Pause if self.linker.mode.budget => self.pause(step),
             Kind::PopFlags => {
                 self.copy(step);
                 // If this set the trap flag, the trap comes before the program's next instruction.
@@ -234,9 +234,9 @@ impl Emitter<'_> {
     #[inline]
     fn copy(&mut self, step: &Decoded) {
         let used = step.reads | step.writes;
-        self.progress.borrowed.lend(&mut self.doors.code, used, step.reads);
+        self.progress.borrowed.lend(&mut self.linker.code, used, step.reads);
         if step.raw.is_ip_rel_memory_operand() {
-            let memory = operands::moved(&mut self.doors.code, &mut self.progress.borrowed, &step.raw, used);
+            let memory = operands::moved(&mut self.linker.code, &mut self.progress.borrowed, &step.raw, used);
             self.point(step, false);
             self.code().emit(Ok(operands::with_memory(step.raw, memory)));
         } else {
@@ -244,9 +244,9 @@ impl Emitter<'_> {
             if self.progress.owes_comparison {
                 self.compare_with_mark(step);
             }
-            self.doors.code.copy(self.plan.bytes(step));
+            self.linker.code.copy(self.plan.bytes(step));
         }
-        self.progress.borrowed.written(&mut self.doors.code, step.writes);
+        self.progress.borrowed.written(&mut self.linker.code, step.writes);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::{Emitter, NONE};
 use crate::assembler::{at, sum};
-use crate::borrowed::Tool;
-use crate::doors::EntryId;
+use crate::borrowed::Role;
+use crate::linker::HeadId;
 use crate::routines::{leave_for, restore_flags, save_flags};
 use crate::{Reason, Slot, operands};
 use events::{Lanes, Rounds, StringOp};
@@ -15,8 +15,8 @@ impl Emitter<'_> {
     /// Spends the budget if another thread waits for its turn. The wait itself would only waste real time.
     pub(super) fn pause(&mut self, step: &Decoded) {
         self.point(step, false);
-        let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
-        let budget = borrowed.tool(code, Tool::Budget, NONE);
+        let (code, borrowed) = (&mut self.linker.code, &mut self.progress.borrowed);
+        let budget = borrowed.role(code, Role::Budget, NONE);
         let cost = borrowed.temporary(code, RegisterSet::of(budget));
         code.restore(cost, Slot::PauseCost);
         code.lea(budget, sum(budget, cost, 0));
@@ -30,13 +30,13 @@ impl Emitter<'_> {
         self.record(3, RCX);
         self.record(4, pointers[Rounds::moving_pointer(op)]);
         let (count, ending) = (self.word(0, NONE), self.word(5, NONE));
-        let code = &mut self.doors.code;
+        let code = &mut self.linker.code;
         code.emit(Instruction::with1(Code::Sete_rm8, ending));
-        if !self.doors.mode.budget {
+        if !self.linker.mode.budget {
             return;
         }
         // The segment has paid for the round that finds the count at zero, which a comparison can forestall.
-        let budget = self.progress.borrowed.tool(code, Tool::Budget, NONE);
+        let budget = self.progress.borrowed.role(code, Role::Budget, NONE);
         code.mov(R10, RCX);
         code.emit(Instruction::with1(Code::Not_rm64, R10));
         code.lea(budget, sum(budget, R10, 1));
@@ -54,7 +54,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn record_lanes(&mut self, vector: &Vector) {
-        let base = operands::address(&mut self.doors.code, &mut self.progress.borrowed, &vector.base);
+        let base = operands::address(&mut self.linker.code, &mut self.progress.borrowed, &vector.base);
         self.record(0, base);
         for (index, register) in [(Lanes::INDICES, vector.indices), (Lanes::MASK, Some(vector.mask))] {
             let Some(register) = register else { continue };
@@ -73,7 +73,7 @@ impl Emitter<'_> {
 
     /// Keeps `xsave` within the area that the fixed processor reports, by masking `edx:eax` without the flags.
     pub(super) fn save_fixed_state(&mut self, step: &Decoded) {
-        let (code, borrowed) = (&mut self.doors.code, &mut self.progress.borrowed);
+        let (code, borrowed) = (&mut self.linker.code, &mut self.progress.borrowed);
         let mut area = operands::address(code, borrowed, &step.operands[0].expect("xsave has a memory operand"));
         if area == RAX || area == RDX {
             let copy = borrowed.temporary(code, NONE);
@@ -90,18 +90,18 @@ impl Emitter<'_> {
         code.emit(Instruction::with2(Code::Movzx_r32_rm8, EAX, AH));
         code.emit(Instruction::with2(Code::Mov_r32_imm32, EDX, 0));
         self.point(step, true);
-        let code = &mut self.doors.code;
+        let code = &mut self.linker.code;
         code.emit(Ok(operands::with_memory(step.raw, at(area, 0))));
         [RAX, RDX].into_iter().for_each(|register| code.restore(register, Slot::Spill(register)));
     }
 
     /// Leaves for the tracer unless the program's code is still what was translated.
-    pub(super) fn verify(&mut self, entry: EntryId) {
-        let stale = self.doors.side.here();
-        restore_flags(&mut self.doors.side);
-        leave_for(&mut self.doors.side, Reason::Stale(entry.0), self.doors.routines.leave);
+    pub(super) fn verify(&mut self, head: HeadId) {
+        let stale = self.linker.side.here();
+        restore_flags(&mut self.linker.side);
+        leave_for(&mut self.linker.side, Reason::Stale(head.0), self.linker.routines.leave);
 
-        let (code, bytes) = (&mut self.doors.code, self.plan.code());
+        let (code, bytes) = (&mut self.linker.code, self.plan.code());
         save_flags(code);
         code.constant(R10, self.plan.start.0);
         let width = if bytes.len() >= 4 { 4 } else { 1 };

@@ -1,9 +1,9 @@
-//! Listing accesses for the sieve, and having them sifted.
+//! Listing accesses for the sieve, and running them through it.
 
 use super::{Emitter, NONE};
 use crate::assembler::at;
-use crate::borrowed::Tool;
-use crate::doors::{Door, EntryId};
+use crate::borrowed::Role;
+use crate::linker::{EntryPoint, HeadId};
 use crate::routines::{restore_flags, save_flags};
 use crate::{Arena, Reason, SieveWord, Slot, operands};
 use events::{Lanes, Rounds, Sieve, StringOp, Touch, VectorOp};
@@ -11,14 +11,14 @@ use iced_x86::Register::{AL, CX, EAX, ECX, R10, RAX, RCX};
 use iced_x86::{Code, Instruction, MemoryOperand};
 use isa::{Decoded, Kind, RegisterSet};
 
-/// The buffer is sifted once its length times this no longer fits 16 bits.
+/// The sieve runs over the buffer once its length times this no longer fits 16 bits.
 const FULLNESS_SCALE: u32 = 1;
 
 impl Emitter<'_> {
     /// How many words an instruction adds to the buffer.
-    pub(super) fn touches(&self, step: &Decoded) -> usize {
+    pub(super) fn accesses(&self, step: &Decoded) -> usize {
         match step.kind {
-            _ if self.doors.mode.layout.sieve.is_none() => 0,
+            _ if self.linker.mode.layout.sieve.is_none() => 0,
             Kind::Vector(vector) => vector.op.lanes.into(),
             _ => step.operands.iter().flatten().count(),
         }
@@ -26,7 +26,7 @@ impl Emitter<'_> {
 
     /// A byte of one of the next instruction's words in the buffer. Loading its cursor spares the registers in `keep`.
     fn listed(&mut self, index: usize, byte: i64, keep: RegisterSet) -> MemoryOperand {
-        let list = self.progress.borrowed.tool(&mut self.doors.code, Tool::List, keep);
+        let list = self.progress.borrowed.role(&mut self.linker.code, Role::List, keep);
         at(list, 8 * (index as i64 - self.progress.unlisted as i64) + byte)
     }
 
@@ -34,7 +34,7 @@ impl Emitter<'_> {
         for (index, (operand, access)) in
             step.operands.iter().flatten().zip(step.event.accesses.iter().flatten()).enumerate()
         {
-            let address = operands::address(&mut self.doors.code, &mut self.progress.borrowed, operand);
+            let address = operands::address(&mut self.linker.code, &mut self.progress.borrowed, operand);
             let word = self.listed(index, 0, RegisterSet::of(address));
             self.code().store(word, address);
             if let top @ 1.. = Touch::top_byte(sieve.cut(access.size)) {
@@ -46,7 +46,7 @@ impl Emitter<'_> {
 
     /// Lists each lane, from the record's payload.
     pub(super) fn list_lanes(&mut self, op: VectorOp, sieve: Sieve) {
-        self.progress.borrowed.go_home(&mut self.doors.code, NONE);
+        self.progress.borrowed.go_home(&mut self.linker.code, NONE);
         save_flags(self.code());
         self.code().save(Slot::Flags, RAX);
         self.code().save(Slot::Spill(RCX), RCX);
@@ -80,10 +80,10 @@ impl Emitter<'_> {
         restore_flags(self.code());
     }
 
-    /// Has the buffer sifted if it is well filled. `entry` is the trace that is about to begin.
-    pub(super) fn sift_if_full(&mut self, entry: EntryId) {
-        let Some(list) = self.doors.mode.list_register() else { return };
-        let (code, side) = (&mut self.doors.code, &mut self.doors.side);
+    /// Runs the sieve over the buffer if that is well filled. `head` is the trace that is about to begin.
+    pub(super) fn run_sieve_if_full(&mut self, head: HeadId) {
+        let Some(list) = self.linker.mode.list_register() else { return };
+        let (code, side) = (&mut self.linker.code, &mut self.linker.side);
         let origin = (code.arena.address(Arena::TOUCHES.start).0 as i32).wrapping_mul(-(FULLNESS_SCALE as i32));
         let scaled = MemoryOperand::with_index_scale_displ_size(list, FULLNESS_SCALE, origin.into(), 8);
         code.mov(R10, RCX);
@@ -93,12 +93,12 @@ impl Emitter<'_> {
         let has_room = code.forward(Code::Jrcxz_rel8_64);
         code.jump(side.here());
         code.bind(has_room);
-        self.doors.routines.sift(side, Reason::link(entry, Door::Body), code.here());
+        self.linker.routines.run_sieve(side, Reason::link(head, EntryPoint::Body), code.here());
         code.mov(RCX, R10);
     }
 
-    /// Has the buffer sifted, and then the string instruction that has just run. `next` is the trace that follows.
-    pub(super) fn sift_string(&mut self, op: StringOp, next: EntryId) {
+    /// Runs the sieve over the buffer and the string instruction that has just run. `next` is the trace that follows.
+    pub(super) fn run_sieve_on_string(&mut self, op: StringOp, next: HeadId) {
         let moving = Rounds::moving_pointer(op);
         let first = if op.reads_source { 1 } else { moving };
         for (index, word) in [(first, SieveWord::First), (moving, SieveWord::Second), (4, SieveWord::Length)] {
@@ -106,10 +106,10 @@ impl Emitter<'_> {
             self.code().load(R10, recorded);
             self.code().save(Slot::Sieve(word), R10);
         }
-        let (code, side) = (&mut self.doors.code, &mut self.doors.side);
+        let (code, side) = (&mut self.linker.code, &mut self.linker.side);
         code.store_u32(code.slot(Slot::Sieve(SieveWord::Element)), op.size.into());
         code.mov(R10, RCX);
         code.jump(side.here());
-        self.doors.routines.sift(side, Reason::link(next, Door::Body), code.here());
+        self.linker.routines.run_sieve(side, Reason::link(next, EntryPoint::Body), code.here());
     }
 }
