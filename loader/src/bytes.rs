@@ -10,6 +10,12 @@ use std::{fmt, io};
 /// Files up to this size are copied, which is as quick as mapping them and survives their being overwritten.
 const COPY_LIMIT: u64 = 64 << 10;
 
+/// Bytes of a file as text. They are copied before they are checked, since a mapped file can change after the check,
+/// and a `str` that is not UTF-8 is undefined behaviour.
+pub fn to_text(bytes: &[u8]) -> String {
+    String::from_utf8(bytes.to_vec()).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
 enum Storage {
     Mapped(GuardedMap),
     Owned(Vec<u8>),

@@ -1,12 +1,9 @@
 //! The headers of one ELF file: segments as the kernel sees them, sections as a debugger does.
 
 use crate::LinkAddr;
-use crate::bytes::Bytes;
-use goblin::container::{Container, Ctx, Endian};
-use goblin::elf::program_header::{PT_LOAD, ProgramHeader};
-use goblin::elf::{Elf, header};
-use object::read::elf::{ElfFile64, SectionHeader};
-use object::{CompressedFileRange, CompressionFormat, LittleEndian, Object, ObjectSection};
+use crate::bytes::{Bytes, to_text};
+use object::read::elf::{ElfFile64, FileHeader as _, ProgramHeader, SectionHeader};
+use object::{CompressedFileRange, CompressionFormat, Endian, Endianness, LittleEndian, Object, ObjectSection, elf};
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::ops::Range;
@@ -35,21 +32,59 @@ pub(crate) enum HeaderError {
     Damaged,
 }
 
-/// The file header and program headers of an x86-64 ELF file.
-pub(crate) fn program_headers(bytes: &[u8]) -> Result<(header::Header, Vec<ProgramHeader>), HeaderError> {
-    if !bytes.starts_with(header::ELFMAG) {
+pub(crate) type FileHeader = elf::FileHeader64<LittleEndian>;
+
+/// A program header.
+pub(crate) struct Segment {
+    pub(crate) kind: elf::ProgramType,
+    pub(crate) is_executable: bool,
+    pub(crate) address: LinkAddr,
+    pub(crate) size: u64,
+    /// Where it is in the file, and how much of it.
+    pub(crate) offset: u64,
+    pub(crate) stored_size: u64,
+}
+
+impl Segment {
+    fn new(header: &elf::ProgramHeader64<LittleEndian>) -> Self {
+        Self {
+            kind: header.p_type(LittleEndian),
+            is_executable: header.p_flags(LittleEndian).contains(elf::PF_X),
+            address: LinkAddr(header.p_vaddr(LittleEndian)),
+            size: header.p_memsz(LittleEndian),
+            offset: header.p_offset(LittleEndian),
+            stored_size: header.p_filesz(LittleEndian),
+        }
+    }
+
+    /// Its bytes, unless `file` is cut short.
+    pub(crate) fn contents<'a>(&self, file: &'a [u8]) -> Option<&'a [u8]> {
+        file.get(self.offset as usize..)?.get(..self.stored_size as usize)
+    }
+}
+
+/// The file header and program headers of an x86-64 ELF file, which is all that the kernel reads.
+pub(crate) fn program_headers(bytes: &[u8]) -> Result<(&FileHeader, Vec<Segment>), HeaderError> {
+    if !bytes.starts_with(&elf::ELFMAG) {
         return Err(HeaderError::NotElf);
     }
-    let header = Elf::parse_header(bytes).map_err(|_| HeaderError::Damaged)?;
-    let wide = header.e_ident[header::EI_CLASS] == header::ELFCLASS64;
-    match header.e_machine {
-        header::EM_X86_64 if wide => {}
-        header::EM_X86_64 | header::EM_386 => return Err(HeaderError::Foreign("a 32-bit x86 program".into())),
-        machine => return Err(HeaderError::Foreign(format!("a program for {}", header::machine_to_str(machine)))),
+    let (header, _) = object::pod::from_bytes::<FileHeader>(bytes).map_err(|()| HeaderError::Damaged)?;
+    check_machine(header)?;
+    let segments = header.program_headers(LittleEndian, bytes).map_err(|_| HeaderError::Damaged)?;
+    Ok((header, segments.iter().map(Segment::new).collect()))
+}
+
+/// The class and the machine are in the same place in every kind of ELF file.
+fn check_machine(header: &FileHeader) -> Result<(), HeaderError> {
+    let order = if header.is_big_endian() { Endianness::Big } else { Endianness::Little };
+    match elf::Machine(order.read_u16(header.e_machine(LittleEndian).0.to_le_bytes())) {
+        elf::EM_X86_64 if header.is_class_64() => Ok(()),
+        elf::EM_X86_64 | elf::EM_386 => Err(HeaderError::Foreign("a 32-bit x86 program".into())),
+        machine => {
+            let name = machine.name().map_or("another processor", |name| name.trim_start_matches("EM_"));
+            Err(HeaderError::Foreign(format!("a program for {name}")))
+        }
     }
-    let context = Ctx::new(Container::Big, Endian::Little);
-    let segments = ProgramHeader::parse(bytes, header.e_phoff as usize, header.e_phnum.into(), context);
-    Ok((header, segments.map_err(|_| HeaderError::Damaged)?))
 }
 
 pub(crate) struct Section {
@@ -82,7 +117,7 @@ pub(crate) struct Link<Check> {
 #[derive(Default)]
 pub(crate) struct ElfFile {
     pub(crate) bytes: Bytes,
-    pub(crate) segments: Vec<ProgramHeader>,
+    pub(crate) segments: Vec<Segment>,
     /// Indexed by section number less one, since the null section is left out.
     pub(crate) sections: Vec<Section>,
     pub(crate) build_id: Option<Vec<u8>>,
@@ -96,11 +131,14 @@ pub(crate) struct ElfFile {
 
 impl ElfFile {
     pub(crate) fn parse(bytes: Bytes) -> Result<Self, HeaderError> {
-        let (_, segments) = program_headers(&bytes)?;
-        let mut file = Self { bytes: bytes.clone(), segments, ..Self::default() };
+        let mut file = Self { bytes: bytes.clone(), ..Self::default() };
         match ElfFile64::parse(&*bytes) {
-            Ok(parsed) => file.read_sections(&parsed),
-            Err(error) => file.damage = Some(error),
+            Ok(parsed) => {
+                check_machine(parsed.elf_header())?;
+                file.segments = parsed.elf_program_headers().iter().map(Segment::new).collect();
+                file.read_sections(&parsed);
+            }
+            Err(error) => (file.segments, file.damage) = (program_headers(&bytes)?.1, Some(error)),
         }
         Ok(file)
     }
@@ -114,25 +152,24 @@ impl ElfFile {
         for section in parsed.sections() {
             let header = section.elf_section_header();
             self.sections.push(Section {
-                name: String::from_utf8_lossy(section.name_bytes().unwrap_or_default()).replace(".zdebug_", ".debug_"),
+                name: to_text(section.name_bytes().unwrap_or_default()).replace(".zdebug_", ".debug_"),
                 addresses: LinkAddr(section.address())..LinkAddr(section.address().saturating_add(section.size())),
-                executable: header.sh_flags(LittleEndian).contains(object::elf::SHF_EXECINSTR),
+                executable: header.sh_flags(LittleEndian).contains(elf::SHF_EXECINSTR),
                 link: header.sh_link(LittleEndian) as usize,
                 stored: section.compressed_file_range().ok(),
             });
         }
     }
 
-    pub(crate) fn loads(&self) -> impl Iterator<Item = &ProgramHeader> {
-        self.segments.iter().filter(|segment| segment.p_type == PT_LOAD)
+    pub(crate) fn loads(&self) -> impl Iterator<Item = &Segment> {
+        self.segments.iter().filter(|segment| segment.kind == elf::PT_LOAD)
     }
 
     /// The file's bytes from `address` to the end of its segment.
     pub(crate) fn loaded_from(&self, address: LinkAddr) -> Option<&[u8]> {
-        let segment =
-            self.loads().find(|load| address.0.checked_sub(load.p_vaddr).is_some_and(|at| at < load.p_filesz))?;
-        let contents = self.bytes.get(segment.p_offset as usize..)?.get(..segment.p_filesz as usize)?;
-        contents.get((address.0 - segment.p_vaddr) as usize..)
+        let holds = |load: &&Segment| address.0.checked_sub(load.address.0).is_some_and(|at| at < load.stored_size);
+        let segment = self.loads().find(holds)?;
+        segment.contents(&self.bytes)?.get((address.0 - segment.address.0) as usize..)
     }
 
     /// The section of this name, unless it is empty or was left behind in another file.

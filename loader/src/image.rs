@@ -2,11 +2,10 @@
 
 use crate::debug_file::{self, Search};
 use crate::dwarf::DebugInfo;
-use crate::elf::ElfFile;
+use crate::elf::{ElfFile, Segment};
 use crate::symbols::SymbolTable;
 use crate::truncation::PAGE_SIZE;
 use crate::{InlinedCall, LinkAddr, SectionKind, SourceLine, Symbol, SymbolId, unwind};
-use goblin::elf::ProgramHeader;
 use object::elf::{STT_FUNC, STT_GNU_IFUNC, STT_OBJECT};
 use std::fmt;
 use std::ops::Range;
@@ -47,7 +46,7 @@ impl Image {
             Search::Absent => (path.to_owned(), elf.clone(), None),
         };
         let supplement = debug_file::supplement(&debug_elf, &debug_path, extra_root);
-        let mut code = span(elf.loads().filter(|segment| segment.is_executable()));
+        let mut code = span(elf.loads().filter(|segment| segment.is_executable));
         let executable = || elf.sections.iter().filter(|section| section.executable);
         // A segment may begin at 0 with the headers, where linkers also leave the lines of dropped functions.
         code.start = executable().map(|section| section.addresses.start).min().unwrap_or(code.start);
@@ -125,13 +124,13 @@ impl Image {
 
     /// The link address of file offset `offset`, in a mapping of `length` bytes from there that holds code.
     pub(crate) fn code_address(&self, offset: u64, length: u64) -> Option<LinkAddr> {
-        let overlaps = |segment: &&ProgramHeader| {
-            let first_page = segment.p_offset & !(PAGE_SIZE as u64 - 1);
-            first_page < offset.saturating_add(length) && offset < segment.p_offset.saturating_add(segment.p_filesz)
+        let overlaps = |segment: &&Segment| {
+            let first_page = segment.offset & !(PAGE_SIZE as u64 - 1);
+            first_page < offset.saturating_add(length) && offset < segment.offset.saturating_add(segment.stored_size)
         };
         // Segments may share a page of the file; a program may also make its data executable.
-        let segment = self.elf.loads().filter(overlaps).min_by_key(|segment| !segment.is_executable())?;
-        Some(LinkAddr(segment.p_vaddr.wrapping_sub(segment.p_offset).wrapping_add(offset)))
+        let segment = self.elf.loads().filter(overlaps).min_by_key(|segment| !segment.is_executable)?;
+        Some(LinkAddr(segment.address.0.wrapping_sub(segment.offset).wrapping_add(offset)))
     }
 
     /// Whether any instruction may have a source line.
@@ -184,8 +183,7 @@ impl fmt::Debug for Image {
     }
 }
 
-fn span<'a>(segments: impl Iterator<Item = &'a ProgramHeader>) -> Range<LinkAddr> {
-    let ranges =
-        segments.map(|segment| LinkAddr(segment.p_vaddr)..LinkAddr(segment.p_vaddr.saturating_add(segment.p_memsz)));
+fn span<'a>(segments: impl Iterator<Item = &'a Segment>) -> Range<LinkAddr> {
+    let ranges = segments.map(|segment| segment.address..LinkAddr(segment.address.0.saturating_add(segment.size)));
     ranges.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end)).unwrap_or_default()
 }

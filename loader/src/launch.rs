@@ -3,9 +3,9 @@
 use crate::bytes::Bytes;
 use crate::debug_file::open_regular;
 use crate::elf::{HeaderError, program_headers};
-use goblin::elf::header::{ET_DYN, ET_EXEC};
-use goblin::elf::program_header::{PT_INTERP, PT_LOAD};
 use nix::unistd::{AccessFlags, access, getegid, geteuid};
+use object::LittleEndian;
+use object::elf::{ELFMAG, ET_DYN, ET_EXEC, PT_INTERP, PT_LOAD};
 use std::ffi::OsStr;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
@@ -110,12 +110,13 @@ fn check(path: &Path, depth: usize) -> Result<Program, Problem> {
     access(path, AccessFlags::X_OK).map_err(|_| Problem::NotExecutable)?;
     let bytes = open_regular(path).and_then(|file| Bytes::of_file(&file)).map_err(Problem::Unreadable)?;
     let mut program = Program { path: path.to_owned(), needs_shell: false, loses_privilege: false };
-    let first_line = bytes[..bytes.len().min(SCRIPT_HEADER)].split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let start = bytes[..bytes.len().min(SCRIPT_HEADER)].to_vec();
+    let first_line = start.split(|&byte| byte == b'\n').next().unwrap_or_default();
     if let Some(line) = first_line.strip_prefix(b"#!") {
         program.needs_shell = !check_script(line, depth)?;
     } else if first_line.strip_prefix(BYTE_ORDER_MARK).is_some_and(|line| line.starts_with(b"#!")) {
         return Err(Problem::ByteOrderMark);
-    } else if !first_line.contains(&0) && !bytes.starts_with(goblin::elf::header::ELFMAG) {
+    } else if !first_line.contains(&0) && !bytes.starts_with(&ELFMAG) {
         program.needs_shell = true;
     } else {
         check_elf(&bytes)?;
@@ -146,17 +147,16 @@ fn check_script(line: &[u8], depth: usize) -> Result<bool, Problem> {
 
 fn check_elf(bytes: &[u8]) -> Result<(), Problem> {
     let (header, segments) = program_headers(bytes).map_err(Problem::Header)?;
-    if ![ET_EXEC, ET_DYN].contains(&header.e_type) {
+    if ![ET_EXEC, ET_DYN].contains(&header.e_type.get(LittleEndian)) {
         return Err(Problem::NotLinked);
     }
-    if header.e_entry == 0 {
+    if header.e_entry.get(LittleEndian) == 0 {
         return Err(Problem::Library);
     }
-    for segment in segments.iter().filter(|segment| [PT_LOAD, PT_INTERP].contains(&segment.p_type)) {
-        let stored = bytes.get(segment.p_offset as usize..).unwrap_or_default().get(..segment.p_filesz as usize);
-        let stored = stored.ok_or(Problem::Header(HeaderError::Damaged))?;
-        if segment.p_type == PT_INTERP {
-            let loader = Path::new(OsStr::from_bytes(stored.split(|&byte| byte == 0).next().unwrap_or_default()));
+    for segment in segments.iter().filter(|segment| [PT_LOAD, PT_INTERP].contains(&segment.kind)) {
+        let stored = segment.contents(bytes).ok_or(Problem::Header(HeaderError::Damaged))?;
+        if segment.kind == PT_INTERP {
+            let loader = PathBuf::from(OsStr::from_bytes(stored.split(|&byte| byte == 0).next().unwrap_or_default()));
             if !loader.is_file() {
                 return Err(Problem::MissingLoader(loader.display().to_string()));
             }

@@ -4,7 +4,6 @@
 //! and an [`AddressSpace`] tells which image a process has mapped where. Opening is cheap: symbols are sorted at the
 //! first question, names are read one by one, and lines one compilation unit at a time.
 
-mod address;
 mod bytes;
 mod debug_file;
 mod dwarf;
@@ -15,13 +14,14 @@ mod launch;
 mod library;
 mod names;
 mod perf_map;
-mod range_map;
 mod space;
 mod symbols;
 mod truncation;
 mod unwind;
 
 pub use address::{GuestAddr, LinkAddr};
+#[doc(hidden)]
+pub use bytes::to_text;
 pub use dwarf::{InlinedCall, SourceLine};
 pub use elf::SectionKind;
 pub use image::{Image, ImageId};

@@ -73,7 +73,7 @@ impl Library {
         }
         let mut magic = [0; 4];
         file.read_at(&mut magic, 0)?;
-        let bytes = if &magic == goblin::elf::header::ELFMAG { Bytes::of_file(file)? } else { Bytes::default() };
+        let bytes = if magic == object::elf::ELFMAG { Bytes::of_file(file)? } else { Bytes::default() };
         let elf = ElfFile::parse(bytes).map_err(|error| OpenError::Format(error.to_string()))?;
         let id = ImageId(images.len() as u32);
         let image = Arc::new(Image::new(id, path, elf, self.options.extra_debug_path.as_deref()));

@@ -5,14 +5,14 @@ const LONGEST_MANGLED: usize = 64 << 10;
 
 /// Demangles a C++ name with its parameters, or a Rust name without its hash. Any `@version` stays.
 pub fn demangle(mangled: &[u8]) -> String {
-    let text = String::from_utf8_lossy(mangled);
+    let text = crate::to_text(mangled);
     if text.len() > LONGEST_MANGLED || !(text.starts_with("_Z") || text.starts_with("_R")) {
-        return text.into_owned();
+        return text;
     }
     let (name, version) = text.split_at(text.find('@').unwrap_or(text.len()));
     match rustc_demangle::try_demangle(name) {
         Ok(rust) => format!("{rust:#}{version}"),
-        Err(_) => crate::itanium::demangle(name).map_or_else(|| text.to_string(), |cpp| cpp + version),
+        Err(_) => crate::itanium::demangle(name).map_or_else(|| text.clone(), |cpp| cpp + version),
     }
 }
 

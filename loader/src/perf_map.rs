@@ -2,7 +2,7 @@
 
 use crate::GuestAddr;
 use crate::debug_file::open_regular;
-use crate::range_map::RangeMap;
+use address::RangeMap;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;

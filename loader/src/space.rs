@@ -1,7 +1,7 @@
 //! What one process has mapped where.
 
-use crate::range_map::RangeMap;
 use crate::{GuestAddr, Image, LinkAddr, Symbol};
+use address::RangeMap;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;

@@ -33,8 +33,10 @@ impl GuardedMap {
     /// Maps `file`, or gives `None` if no more mappings can be guarded.
     pub(crate) fn new(file: &File) -> io::Result<Option<Self>> {
         PREVIOUS_ACTION.get_or_init(install_handler);
-        // SAFETY: another process may still change the file. Its bytes are only parsed as untrusted input, by
-        // bounds-checked code, and never kept as `str`; truncation is caught by the handler.
+        // SAFETY: no mapping can stop another process from changing the file, so we limit what that can do. The bytes
+        // are parsed as untrusted input by bounds-checked code, text is copied before it is checked (see `to_text`),
+        // and the handler catches truncation. The exception is `object`, which checks a section's name in place only
+        // to compare its first bytes with `.zdebug_`.
         let map = unsafe { Mmap::map(file) }?;
         let start = map.as_ptr() as usize;
         let free = SLOTS.iter().find(|slot| slot.start.compare_exchange(0, start, SeqCst, SeqCst).is_ok());

@@ -6,7 +6,7 @@ use gimli::{
     BaseAddresses, CallFrameInstruction, CieOrFde, CommonInformationEntry, EhFrame, EhFrameHdr, EndianSlice,
     FrameDescriptionEntry, LittleEndian, UnwindSection,
 };
-use goblin::elf::program_header::PT_GNU_EH_FRAME;
+use object::elf::PT_GNU_EH_FRAME;
 use std::ops::Range;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
@@ -47,7 +47,7 @@ fn locate(elf: &ElfFile) -> Option<(LinkAddr, &[u8])> {
     if let Some(Range { start, end }) = elf.section(".eh_frame").map(|section| section.addresses.clone()) {
         return Some((start, elf.loaded_from(start)?.get(..(end.0 - start.0) as usize)?));
     }
-    let index = elf.segments.iter().find(|segment| segment.p_type == PT_GNU_EH_FRAME)?.p_vaddr;
+    let index = elf.segments.iter().find(|segment| segment.kind == PT_GNU_EH_FRAME)?.address.0;
     let bases = BaseAddresses::default().set_eh_frame_hdr(index);
     let header = EhFrameHdr::new(elf.loaded_from(LinkAddr(index))?, LittleEndian).parse(&bases, 8).ok()?;
     let start = LinkAddr(header.eh_frame_ptr().direct().ok()?);

@@ -170,7 +170,7 @@ impl LineIndex {
             _ => None,
         };
         let rest = debug.checked(rest.ok_or("a file name is missing")).unwrap_or_default();
-        String::from_utf8_lossy(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]).into_owned()
+        crate::to_text(&rest[..memchr::memchr(0, rest).unwrap_or(rest.len())])
     }
 
     fn folder(&self, program: usize, debug: &DebugInfo) -> &str {

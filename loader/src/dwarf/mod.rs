@@ -2,6 +2,7 @@
 
 mod inlining;
 mod lines;
+mod reader;
 
 pub use inlining::InlinedCall;
 pub use lines::SourceLine;
@@ -9,14 +10,14 @@ pub use lines::SourceLine;
 use crate::LinkAddr;
 use crate::bytes::Bytes;
 use crate::elf::ElfFile;
-use gimli::{EndianReader, LittleEndian, SectionId};
+use gimli::SectionId;
 use inlining::Inlining;
 use lines::LineIndex;
+use reader::Reader;
 use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-type Reader = EndianReader<LittleEndian, Bytes>;
 type Dwarf = gimli::Dwarf<Reader>;
 
 /// The debug information of one image. Damage gives empty answers, and is remembered.
@@ -86,7 +87,7 @@ impl DebugInfo {
 fn load_section(file: &ElfFile, id: SectionId) -> io::Result<Reader> {
     use SectionId::{DebugLoc, DebugLocLists, DebugMacinfo, DebugMacro, DebugNames, DebugTypes};
     let unused = matches!(id, DebugLoc | DebugLocLists | DebugMacinfo | DebugMacro | DebugNames | DebugTypes);
-    Ok(Reader::new(if unused { Bytes::default() } else { file.named_contents(id.name())? }, LittleEndian))
+    Ok(Reader::new(if unused { Bytes::default() } else { file.named_contents(id.name())? }))
 }
 
 /// Joins a directory and a name, as written: `..` stays.

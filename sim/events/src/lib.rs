@@ -10,7 +10,7 @@ mod record;
 mod sieve;
 mod trace;
 
-pub use loader::GuestAddr;
+pub use address::GuestAddr;
 pub use observer::{Backing, Failure, GuestMemory, Leaning, Mapping, Observer, Pid, Request, Survey, ThreadNumber};
 pub use record::{Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
 pub use sieve::{Miss, Sieve, Touch};
