@@ -19,7 +19,8 @@ impl Guest<'_, '_> {
         let processor = if self.world.machine.is_fixed() { self.thread.affinity.trailing_zeros().into() } else { 0 };
         match query {
             Query::Cpuid => {
-                let answer = cpuid::answer(self.world.machine.cpu, registers.rax as u32, registers.rcx as u32);
+                let answer =
+                    cpuid::answer(self.world.machine.cpu, processor as u32, registers.rax as u32, registers.rcx as u32);
                 [registers.0.rax, registers.0.rbx, registers.0.rcx, registers.0.rdx] = answer.map(u64::from);
             }
             Query::ControlRegister => (registers.rax, registers.rdx) = (Mode::FIXED_STATE, 0),

@@ -1,6 +1,6 @@
 //! The files under `/proc` and `/sys` that describe the fixed machine.
 
-use super::{MEMORY_BYTES, Machine, PROCESSORS, UPTIME, cpuid};
+use super::{MEMORY_BYTES, Machine, PROCESSORS, UPTIME, cpuid, sysfs};
 use crate::Cpu;
 use schedule::Nanos;
 
@@ -24,12 +24,11 @@ pub(crate) fn substitute(machine: &Machine, path: &str, elapsed: Nanos) -> Optio
         return None;
     }
     let all = format!("0-{}\n", PROCESSORS - 1);
-    let text = if let Some(name) = path.strip_prefix("/sys/devices/system/cpu/") {
-        match name {
-            "online" | "possible" | "present" => all,
-            "offline" | "isolated" => "\n".into(),
-            "kernel_max" => "63\n".into(),
-            _ => return processor_file(name),
+    let text = if sysfs::is_replaced(path) {
+        match sysfs::find(path) {
+            Some(sysfs::Node::File(text)) => text.clone(),
+            Some(sysfs::Node::Folder(_)) => return None,
+            None => return Some(Substitute::Missing),
         }
     } else if path.starts_with("/sys/fs/cgroup/") {
         match path.rsplit('/').next()? {
@@ -64,37 +63,6 @@ pub(crate) fn status(machine: &Machine, real: &str) -> String {
         _ => format!("{line}\n"),
     };
     real.lines().map(line).collect()
-}
-
-fn processor_file(name: &str) -> Option<Substitute> {
-    let (number, file) = name.strip_prefix("cpu")?.split_once('/')?;
-    let number: u32 = number.parse().ok()?;
-    let text = match file {
-        _ if number >= PROCESSORS => return Some(Substitute::Missing),
-        "online" => "1".into(),
-        "topology/physical_package_id" => "0".into(),
-        "topology/core_id" | "topology/thread_siblings_list" | "topology/core_cpus_list" => number.to_string(),
-        "topology/thread_siblings" | "topology/core_cpus" => format!("{:x}", 1 << number),
-        "topology/core_siblings_list" | "topology/package_cpus_list" => format!("0-{}", PROCESSORS - 1),
-        _ => return Some(cache_file(file).map_or(Substitute::Missing, Substitute::Text)),
-    };
-    Some(Substitute::Text(text + "\n"))
-}
-
-fn cache_file(name: &str) -> Option<String> {
-    const CACHES: [[&str; 4]; 4] = [
-        ["1", "Data", "32K", "8"],
-        ["1", "Instruction", "32K", "8"],
-        ["2", "Unified", "256K", "8"],
-        ["3", "Unified", "8192K", "16"],
-    ];
-    let (index, file) = name.strip_prefix("cache/index")?.split_once('/')?;
-    let cache = CACHES.get(index.parse::<usize>().ok()?)?;
-    let column = ["level", "type", "size", "ways_of_associativity"].iter().position(|&known| known == file);
-    column
-        .map(|column| cache[column])
-        .or((file == "coherency_line_size").then_some("64"))
-        .map(|text| format!("{text}\n"))
 }
 
 fn processor_info(cpu: Cpu, number: u32) -> String {

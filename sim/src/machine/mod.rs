@@ -2,6 +2,7 @@
 
 pub(crate) mod cpuid;
 pub(crate) mod files;
+pub(crate) mod sysfs;
 
 use crate::{Clock, Config, Cpu};
 use isa::Level;
@@ -58,7 +59,7 @@ impl Machine {
     /// The entries of the auxiliary vector that describe the processor, given the kernel's.
     pub(crate) fn capabilities(&self, kernel: impl Fn(u64) -> u64) -> [[u64; 2]; 3] {
         const AT_MINSIGSTKSZ: u64 = 51;
-        let features = cpuid::answer(self.cpu, 1, 0)[3].into();
+        let features = cpuid::answer(self.cpu, 0, 1, 0)[3].into();
         let fixed = [[libc::AT_HWCAP, features], [libc::AT_HWCAP2, 0], [AT_MINSIGSTKSZ, SIGNAL_FRAME_DEPTH + 512]];
         fixed.map(|[key, value]| [key, if self.is_fixed() { value } else { kernel(key) }])
     }
