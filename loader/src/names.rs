@@ -10,9 +10,11 @@ pub fn demangle(mangled: &[u8]) -> String {
         return text;
     }
     let (name, version) = text.split_at(text.find('@').unwrap_or(text.len()));
-    match rustc_demangle::try_demangle(name) {
-        Ok(rust) => format!("{rust:#}{version}"),
-        Err(_) => crate::itanium::demangle(name).map_or_else(|| text.clone(), |cpp| cpp + version),
+    // A C++ variable in a namespace is mangled as in Rust's older scheme, except that it has no hash.
+    let rust = rustc_demangle::try_demangle(name).ok().filter(|_| name.starts_with("_R") || name.contains("17h"));
+    match rust {
+        Some(rust) => format!("{rust:#}{version}"),
+        None => crate::itanium::demangle(name).map_or_else(|| text.clone(), |cpp| cpp + version),
     }
 }
 
@@ -43,6 +45,7 @@ mod tests {
             ("_ZN3Foo3barEi.cold", "Foo::bar(int) [clone .cold]"),
             ("_Z1fIiEvT_.isra.0", "void f<int>(int) [clone .isra.0]"),
             ("_Znwm@@GLIBCXX_3.4", "operator new(unsigned long)@@GLIBCXX_3.4"),
+            ("_ZN12_GLOBAL__N_15tableE", "(anonymous namespace)::table"),
             ("_ZThn8_N1B1fEv", "non-virtual thunk to B::f()"),
             ("_ZTv0_n24_N1B1fEv", "virtual thunk to B::f()"),
             ("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"),
