@@ -5,6 +5,7 @@
 #include <rgrind.h>
 
 #define SIZE (8L << 20)
+#define ARENA 0x7fc010000000
 
 SPINNER(spin);
 static char memory[SIZE + 4096] __attribute__((aligned(4096)));
@@ -104,5 +105,7 @@ int main(int argc, char **argv)
         rgrind_start();
     }
     mixed(NULL);
+    // The second argument is the offset of a word that only the sieve's routine writes. Either answer costs the same.
+    printf("sieve ran: %c\n", '0' + (*(volatile long *)(ARENA + atol(argv[2])) != 0));
     return passed();
 }

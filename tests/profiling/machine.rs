@@ -41,11 +41,17 @@ fn every_source_gives_one_memory_size() {
     assert_eq!(sizes["sysinfo"] % (1 << 30), 0, "a host's size is never round");
 }
 
+/// No host has the files of both versions of control groups, so these answers cannot be the host's.
 #[test]
 fn cgroups_set_no_limit() {
-    let output = &run("cgroups", "plain", &[]).stdout;
-    let limits = output.lines().filter_map(|line| line.strip_prefix("/sys")?.split(' ').nth(1));
-    assert!(limits.into_iter().all(|limit| ["", "max", "-1", "9223372036854771712"].contains(&limit)), "{output}");
+    let expected = [
+        "cgroup: empty",
+        "cpu.max: max 100000",
+        "memory.max: max",
+        "cpu.cfs_quota_us: -1",
+        "memory.limit_in_bytes: 9223372036854771712",
+    ];
+    assert_eq!(run("cgroups", "plain", &[]).stdout.lines().collect::<Vec<_>>(), expected);
 }
 
 #[test]

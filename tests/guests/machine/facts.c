@@ -61,7 +61,8 @@ static void cgroups(void)
 {
     const char *paths[] = {"/proc/self/cgroup", "/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/memory.max",
                            "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
-    for (int i = 0; i < 5; i++) printf("%s %s\n", paths[i], access(paths[i], R_OK) ? "" : slurp(paths[i]));
+    for (int i = 0; i < 5; i++)
+        printf("%s: %s", strrchr(paths[i], '/') + 1, *slurp(paths[i]) ? slurp(paths[i]) : "empty\n");
 }
 
 static void cpu(void)
