@@ -5,6 +5,7 @@ mod support;
 
 mod browser;
 mod comparison_page;
+mod estimate;
 mod export;
 mod fixture;
 mod import;
