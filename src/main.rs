@@ -2,6 +2,7 @@
 
 mod commands;
 mod control;
+mod iteration;
 mod options;
 mod profiling;
 

@@ -9,6 +9,8 @@
 
 mod arcs;
 mod build;
+#[doc(hidden)]
+pub mod caveat;
 mod code;
 mod context;
 mod graph;

@@ -1,6 +1,7 @@
 //! Options for what is collected and kept apart. Doc comments here are the help.
 
 use super::values::{self, Switch};
+use crate::iteration;
 use clap::{Args, ValueEnum, value_parser};
 use collect::TimeUnit;
 
@@ -10,6 +11,15 @@ pub struct CollectionArgs {
     /// Collect only while F is on the stack, and in threads that it starts
     #[arg(long, value_name = "F", value_parser = values::pattern)]
     pub collect_in: Vec<String>,
+    /// Collect in every thread while F is on any stack
+    #[arg(long, value_name = "F", value_parser = values::pattern)]
+    pub collect_during: Vec<String>,
+    /// Collect one iteration of a benchmark; `rgrind bench` passes this, with the harness's own options
+    #[arg(long, value_name = "HARNESS", hide = true)]
+    pub iteration: Option<iteration::Protocol>,
+    /// Let the clock seem to run faster; `rgrind check` passes this to learn whether a function follows it
+    #[arg(long, hide = true, conflicts_with = "iteration")]
+    pub fast_clock: bool,
     /// Flip collection on entering and leaving F; implies --collect-atstart=no
     #[arg(long, value_name = "F", value_parser = values::pattern, hide_short_help = true)]
     pub toggle_collect: Vec<String>,

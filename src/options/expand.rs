@@ -33,9 +33,10 @@ pub const INERT: [&str; 13] = [
 const OTHER_TOOLS: [&str; 9] = ["memcheck", "helgrind", "drd", "massif", "dhat", "lackey", "none", "exp-bbv", "bbv"];
 
 /// Options that mean nothing without a call graph.
-const NEED_CALLS: [&str; 21] = [
+const NEED_CALLS: [&str; 23] = [
     "callgrind-out-file",
     "collect-atstart",
+    "collect-during",
     "collect-in",
     "collect-jumps",
     "combine-dumps",
@@ -46,6 +47,7 @@ const NEED_CALLS: [&str; 21] = [
     "dump-instr",
     "fn-skip",
     "inline-frames",
+    "iteration",
     "obj-skip",
     "separate-callers",
     "separate-recs",

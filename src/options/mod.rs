@@ -14,6 +14,7 @@ mod values;
 pub use args::{ChildArgs, OutputArgs, Tool};
 pub use values::yes_or_no;
 
+use crate::iteration::{FastClock, Protocol};
 use args::RunArgs;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
@@ -23,6 +24,9 @@ use std::num::NonZeroU64;
 
 /// The release of Valgrind whose Callgrind and Cachegrind the presets follow.
 const VALGRIND_VERSION: &str = "3.27.1";
+
+const NO_CYCLES: &str =
+    "--cycle-estimation has no effect: rgrind has no estimate of cycles, so the profile holds only the other events";
 
 /// How rgrind was started.
 #[derive(Default)]
@@ -69,10 +73,28 @@ pub struct Settings {
     /// Whether the processor is older than the default because the host is.
     pub cpu_was_lowered: bool,
     pub collect: collect::Options,
+    collect_during: Vec<String>,
+    iteration: Option<Protocol>,
+    fast_clock: bool,
+    /// About options that were accepted but have no effect.
+    pub warnings: Vec<String>,
     pub output: OutputArgs,
     pub children: ChildArgs,
     /// How many times to run, if the profiles are to be compared.
     pub verify: Option<u32>,
+}
+
+impl Settings {
+    /// When every thread is collected. Each run needs its own.
+    pub fn scope(&self) -> collect::Scope {
+        let mut scope = collect::Scope::default();
+        scope.collect_during.clone_from(&self.collect_during);
+        scope.selector = self.iteration.map(Protocol::selector);
+        if self.fast_clock {
+            scope.selector = Some(Box::new(FastClock));
+        }
+        scope
+    }
 }
 
 pub fn parse(invocation: &Invocation) -> Result<Settings, NoRun> {
@@ -113,7 +135,11 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
     }
     let collect = collect_options(&args);
     check_combinations(&collect)?;
-    let machine = args.machine.config(collect.collect_systime.is_some())?;
+    if args.collection.fast_clock && collect.collect_in.is_empty() && args.collection.collect_during.is_empty() {
+        return Err("--fast-clock needs --collect-in or --collect-during".into());
+    }
+    let mut machine = args.machine.config(collect.collect_systime.is_some())?;
+    machine.seed_secure_randomness |= args.simulation.deterministic_rng;
     Ok(Settings {
         tool: args.tool,
         command: args.command,
@@ -122,6 +148,10 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
         cpu_was_lowered: args.machine.cpu.is_none() && machine.cpu == sim::Cpu::V2,
         machine,
         collect,
+        collect_during: args.collection.collect_during,
+        iteration: args.collection.iteration,
+        fast_clock: args.collection.fast_clock,
+        warnings: args.simulation.cycle_estimation.then(|| NO_CYCLES.into()).into_iter().collect(),
         output: args.output,
         children: args.children,
         verify: args.machine.verify,

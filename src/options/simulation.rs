@@ -17,6 +17,12 @@ pub struct SimulationArgs {
     /// Simulate branch prediction
     #[arg(long, switch = false)]
     pub branch_sim: bool,
+    /// CodSpeed's option for its estimate of cycles, which only warns
+    #[arg(long, switch = false, hide_short_help = true)]
+    pub cycle_estimation: bool,
+    /// CodSpeed's option for seeded secure randomness, which --deterministic includes
+    #[arg(long, switch = false, hide_short_help = true)]
+    pub deterministic_rng: bool,
     /// Use the caches of: default, host, haswell, skylake, icelake, zen2, zen3 or zen4
     #[arg(long, value_name = "NAME", value_parser = values::caches)]
     caches: Option<Caches>,

@@ -113,12 +113,21 @@ impl<'a> Profiler<'a> {
 
     fn run_once(&self) -> Result<(Ending, collect::Run), Fatal> {
         let output = Box::new(SharedResults(self.results.clone()));
-        let run = collect::Run::new(self.settings.collect.clone(), self.library.clone(), output);
+        let run = collect::Run::with_scope(
+            self.settings.collect.clone(),
+            self.settings.scope(),
+            self.library.clone(),
+            output,
+        );
         self.results.borrow_mut().events = run.events();
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
         let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());
         let outcome =
             sim::run(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
+        let outcome = outcome.or_else(|error| match &error {
+            sim::Error::Observer(cause) if cause.is::<crate::iteration::Measured>() => Ok(Ending::Exited(0)),
+            _ => Err(error),
+        });
         results.borrow_mut().flush();
         let status = |error: &sim::Error| match error {
             sim::Error::Exec(cause) if cause.kind() == io::ErrorKind::NotFound => 127,
@@ -206,7 +215,7 @@ fn launch(settings: &Settings, program: Program) -> Launch {
 
 /// Warnings that are known before the run.
 fn notes(settings: &Settings, program: &Program) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = settings.warnings.clone();
     if settings.cpu_was_lowered {
         notes.push(
             "this host lacks x86-64-v3, so the program saw an x86-64-v2 processor; compare its counts only with runs \

@@ -47,6 +47,7 @@ fn takes_the_command_line_of_codspeed() {
     let job = script(
         "rgrind -q --tool=callgrind --trace-children=yes --cache-sim=yes --collect-systime=nsec --read-inline-info=yes \
          --instr-atstart=no --compress-strings=no --combine-dumps=yes --dump-line=no --trace-children-skip='*esbuild' \
+         --cycle-estimation=yes --deterministic-rng=yes --separate-threads=no --fair-sched=yes \
          --obj-skip=/usr/bin/python3 --I1=32768,8,64 --callgrind-out-file=%p.out --log-file=log \"$BENCHMARKS\"",
     );
     let job = job.env("BENCHMARKS", crate::support::guest("command/benchmarks.c"));
@@ -54,6 +55,8 @@ fn takes_the_command_line_of_codspeed() {
     let costs = Costs::read([job.folder().join(&names(job.folder())[0])]);
     let triggers: Vec<_> = costs.headers.iter().filter(|(key, _)| key == "Trigger").map(|(_, text)| text).collect();
     assert_eq!(triggers, ["Client Request: first", "Client Request: second", "Program termination"]);
+    assert_has(&std::fs::read_to_string(job.folder().join("log")).unwrap(), "--cycle-estimation has no effect");
+    assert_eq!(costs.header("Secure randomness"), Some("seeded"));
     assert_eq!((costs.incoming("measured", "calls"), costs.total("sysCount")), (2, 2));
 }
 

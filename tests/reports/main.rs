@@ -10,6 +10,7 @@ mod manual;
 mod other_tools;
 mod report;
 mod scale;
+mod scopes;
 
 use serde_json::Value;
 use std::fs;

@@ -85,6 +85,8 @@ struct Thread {
     /// The open activations of each function.
     activations: Vec<u64>,
     toggled: bool,
+    /// Whether [`Graph::collect_everywhere`] leaves it out.
+    excepted: bool,
 }
 
 /// The call graph of one process. Its first thread is number 1.
@@ -102,6 +104,7 @@ pub struct Graph {
     waiting: BTreeMap<u32, Thread>,
     suspended: Suspended,
     fired: Vec<Fired>,
+    everywhere: bool,
 }
 
 impl Graph {
@@ -123,6 +126,7 @@ impl Graph {
             waiting: BTreeMap::new(),
             suspended: Suspended::default(),
             fired: Vec::new(),
+            everywhere: false,
         }
     }
 
@@ -141,6 +145,24 @@ impl Graph {
     /// Flips collection in the running thread.
     pub fn toggle(&mut self) {
         self.thread.toggled ^= true;
+    }
+
+    /// Whether toggles allow collection in the running thread.
+    #[doc(hidden)]
+    pub fn is_toggled_on(&self) -> bool {
+        self.thread.toggled
+    }
+
+    /// Sets whether all threads count as inside an [`Action::CollectIn`] function.
+    #[doc(hidden)]
+    pub fn collect_everywhere(&mut self, on: bool) {
+        self.everywhere = on;
+    }
+
+    /// Sets whether the running thread is an exception to [`Self::collect_everywhere`].
+    #[doc(hidden)]
+    pub fn except_thread(&mut self, excepted: bool) {
+        self.thread.excepted = excepted;
     }
 
     /// The running totals, to which the owner adds each event that it collects, before the next transfer.
@@ -199,7 +221,7 @@ impl Graph {
 
     #[inline]
     fn collects(&self, thread: &Thread) -> bool {
-        thread.toggled && (!self.settings.confined || thread.strand.inside > 0)
+        thread.toggled && (!self.settings.confined || thread.strand.inside > 0 || (self.everywhere && !thread.excepted))
     }
 
     /// Brings the meter up to date. Precedes every change of the newest frame.

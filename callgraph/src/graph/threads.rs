@@ -30,7 +30,7 @@ impl Graph {
     }
 
     fn new_thread(&self, number: u32) -> Thread {
-        Thread { number, strand: self.new_strand(), activations: Vec::new(), toggled: self.settings.collect_at_start }
+        Thread { number, strand: self.new_strand(), toggled: self.settings.collect_at_start, ..Thread::default() }
     }
 
     fn new_strand(&self) -> Strand {

@@ -4,6 +4,7 @@
 //! which gives [`Results`].
 
 mod baseline;
+mod finding;
 mod junit;
 mod outcome;
 mod results;
@@ -12,6 +13,7 @@ mod settings;
 mod suite;
 mod view;
 
+pub use finding::Finding;
 pub use outcome::{Outcome, Status};
 pub use results::{Results, Shard};
 pub use runner::Runner;

@@ -1,18 +1,31 @@
 //! Applies the patterns of a run's options to functions, and tells of those that never matched.
 
-use crate::Options;
+use crate::{Options, Scope};
 use callgraph::{Action, Match, Pattern, Rules, Trigger, without_clones};
 use loader::{Image, Library};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, Debug)]
 enum Effect {
     Trigger(Action),
+    /// `--collect-during`.
+    During,
+    /// The run's [`crate::Selector`] wants to see it.
+    Selected,
     Skip,
     Recursions(u16),
     Callers(u16),
+}
+
+/// Why a function's entries and exits are watched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Roles {
+    pub collect_in: bool,
+    pub collect_during: bool,
+    pub selected: bool,
 }
 
 #[derive(Debug)]
@@ -37,22 +50,33 @@ impl Rule {
 #[derive(Debug)]
 pub struct Patterns {
     rules: Vec<Rule>,
-    objects: Vec<Pattern>,
+    objects: RefCell<Vec<Pattern>>,
+    /// Objects that the program asked to have skipped when some of their functions had already run.
+    skipped_late: RefCell<BTreeSet<String>>,
     groups: RefCell<FxHashMap<String, u32>>,
 }
 
 impl Patterns {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(options: &Options, scope: &Scope) -> Self {
         let mut rules = Vec::new();
         let mut add = |option: String, text: &str, effect| {
-            rules.push(Rule { option, pattern: Pattern::new(text), effect, matched: Cell::new(false) });
+            // A selector names all that it can use, so it expects patterns that match nothing.
+            rules.push(Rule {
+                option,
+                pattern: Pattern::new(text),
+                effect,
+                matched: Cell::new(matches!(effect, Effect::Selected)),
+            });
         };
+        let selected = scope.selector.as_ref().map_or_else(Vec::new, |selector| selector.functions());
         for (option, texts, effect) in [
             ("--dump-before", &options.dump_before, Effect::Trigger(Action::DumpBefore)),
             ("--zero-before", &options.zero_before, Effect::Trigger(Action::ZeroBefore)),
             ("--dump-after", &options.dump_after, Effect::Trigger(Action::DumpAfter)),
             ("--toggle-collect", &options.toggle_collect, Effect::Trigger(Action::Toggle)),
             ("--collect-in", &options.collect_in, Effect::Trigger(Action::CollectIn)),
+            ("--collect-during", &scope.collect_during, Effect::During),
+            ("", &selected, Effect::Selected),
             ("--fn-skip", &options.fn_skip, Effect::Skip),
         ] {
             texts.iter().for_each(|text| add(option.to_owned(), text, effect));
@@ -63,8 +87,8 @@ impl Patterns {
         for (text, callers) in &options.separate_callers_of {
             add(format!("--separate-callers{callers}"), text, Effect::Callers(*callers));
         }
-        let objects = options.obj_skip.iter().map(|text| Pattern::new(text)).collect();
-        Self { rules, objects, groups: RefCell::default() }
+        let objects = RefCell::new(options.obj_skip.iter().map(|text| Pattern::new(text)).collect());
+        Self { rules, objects, skipped_late: RefCell::default(), groups: RefCell::default() }
     }
 
     /// Whether functions need names before they run.
@@ -74,22 +98,37 @@ impl Patterns {
 
     pub fn skips_object(&self, path: &str) -> bool {
         let file_name = path.rsplit('/').next().unwrap_or(path);
-        self.objects.iter().any(|pattern| pattern.fits(path) || pattern.fits(file_name))
+        self.objects.borrow().iter().any(|pattern| pattern.fits(path) || pattern.fits(file_name))
+    }
+
+    /// Adds to `--obj-skip`. It is `late` if functions of the object have run, whose rules can no longer change.
+    pub fn skip_object(&self, path: &str, late: bool) {
+        self.objects.borrow_mut().push(Pattern::new(path));
+        self.skipped_late.borrow_mut().extend(late.then(|| path.to_owned()));
     }
 
     /// Changes the rules of a function, and how many callers it shows, as the patterns say.
-    pub fn apply(&self, name: &str, aliases: &[String], rules: &mut Rules, callers: &mut u16) {
+    pub fn apply(&self, name: &str, aliases: &[String], rules: &mut Rules, callers: &mut u16) -> Roles {
+        let mut roles = Roles::default();
         for rule in &self.rules {
             let Some(how) = rule.matches(name, aliases) else { continue };
             rule.matched.set(true);
+            roles.collect_in |= matches!(rule.effect, Effect::Trigger(Action::CollectIn));
             match rule.effect {
+                Effect::During => roles.collect_during = true,
+                Effect::Selected => roles.selected = true,
                 Effect::Skip => rules.skipped = true,
                 Effect::Recursions(depth) => rules.recursions = depth,
                 Effect::Callers(count) => *callers = count,
                 Effect::Trigger(action) if rules.triggers.iter().any(|trigger| trigger.action == action) => {}
                 Effect::Trigger(action) => rules.triggers.push(Trigger { action, group: self.group(rule, how, name) }),
             }
+            if roles != Roles::default() && rules.triggers.iter().all(|trigger| trigger.action != Action::Watch) {
+                // Group 0 is that of the allocators.
+                rules.triggers.push(Trigger { action: Action::Watch, group: 1 + self.group(rule, how, name) });
+            }
         }
+        roles
     }
 
     /// A function is one with its clones. To a toggle, so is all that a plain name matches, or an overload that calls
@@ -114,7 +153,10 @@ impl Patterns {
             let reason = explain(rule, &objects);
             format!("{}={} never matched a function that ran. {reason}", rule.option, rule.pattern.text())
         };
-        unmatched.iter().map(warn).collect()
+        let late = |path: &String| {
+            format!("the program asked to skip {path} after some of it had run; --obj-skip={path} skips all of it")
+        };
+        unmatched.iter().map(warn).chain(self.skipped_late.borrow().iter().map(late)).collect()
     }
 }
 

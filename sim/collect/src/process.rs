@@ -3,7 +3,7 @@
 use crate::Status;
 use crate::collector::Collector;
 use events::{
-    Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Survey, Tag, ThreadNumber, Trace,
+    Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Skew, Survey, Tag, ThreadNumber, Trace,
 };
 use std::cell::{RefCell, RefMut};
 use std::ffi::OsString;
@@ -140,6 +140,14 @@ impl Observer for Process {
 
     fn system_call(&mut self, wall: Duration, cpu: Duration) {
         self.get().system_call(wall, cpu);
+    }
+
+    fn clock_read(&mut self) -> Result<Skew, Failure> {
+        self.get().clock_read()
+    }
+
+    fn call_stack(&mut self) -> Vec<String> {
+        self.get().call_stack()
     }
 
     fn locate(&mut self, address: GuestAddr) -> Option<(String, String)> {

@@ -2,8 +2,10 @@
 
 use crate::collector::Collector;
 use crate::columns::{Columns, INSTRUCTIONS};
+use crate::coverage::Coverage;
 use crate::patterns::Patterns;
-use crate::{Options, Output, Process};
+use crate::scope::Gate;
+use crate::{Options, Output, Process, Scope};
 use callgraph::profile::Event;
 use events::{Observer, Pid};
 use loader::Library;
@@ -15,6 +17,8 @@ pub struct Shared {
     pub options: Options,
     pub columns: Columns,
     pub patterns: Patterns,
+    pub gate: Gate,
+    pub coverage: RefCell<Coverage>,
     pub library: Library,
     pub output: RefCell<Box<dyn Output>>,
     /// The sum of all parts.
@@ -32,10 +36,26 @@ pub struct Run(Rc<Shared>);
 impl Run {
     /// A run with no process yet.
     pub fn new(options: Options, library: Library, output: Box<dyn Output>) -> Self {
-        let (columns, patterns) = (Columns::new(&options), Patterns::new(&options));
+        Self::with_scope(options, Scope::default(), library, output)
+    }
+
+    /// The same, for a run that collects all threads at some times only.
+    pub fn with_scope(options: Options, scope: Scope, library: Library, output: Box<dyn Output>) -> Self {
+        let (columns, patterns) = (Columns::new(&options), Patterns::new(&options, &scope));
         let (totals, output) = (RefCell::new(vec![0; columns.count()]), RefCell::new(output));
-        let (instructions, live) = Default::default();
-        Self(Rc::new(Shared { options, columns, patterns, library, output, totals, instructions, live }))
+        let (gate, (coverage, instructions, live)) = (Gate::new(scope), Default::default());
+        Self(Rc::new(Shared {
+            options,
+            columns,
+            patterns,
+            gate,
+            coverage,
+            library,
+            output,
+            totals,
+            instructions,
+            live,
+        }))
     }
 
     /// The observer of the first process.
@@ -68,20 +88,27 @@ impl Run {
             .collect()
     }
 
-    /// Sentences for the end of the run: patterns that never matched, and why nothing was collected.
+    /// Sentences for the end of the run: patterns that never matched, what a measured function leaves out, and why
+    /// nothing was collected.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.0.patterns.warnings(&self.0.library);
-        if self.0.totals.borrow()[INSTRUCTIONS] == 0 {
-            let (executed, reason) = (self.instructions(), reason_for_nothing(&self.0.options));
+        let collected = self.0.totals.borrow()[INSTRUCTIONS];
+        warnings.extend(self.0.coverage.borrow().caveats.warnings(collected));
+        if collected == 0 {
+            let (executed, reason) = (self.instructions(), reason_for_nothing(&self.0));
             warnings.push(format!("NOTHING WAS COLLECTED, though {executed} instructions ran: {reason}."));
         }
         warnings
     }
 }
 
-fn reason_for_nothing(options: &Options) -> &'static str {
+fn reason_for_nothing(Shared { options, gate, .. }: &Shared) -> &'static str {
     if !options.instr_atstart {
         "instrumentation starts off, and the program must turn it on with a client request"
+    } else if gate.has_selector() {
+        "the harness never timed an iteration"
+    } else if gate.exists {
+        "no function that --collect-during names was running while collection was on"
     } else if !options.collect_in.is_empty() {
         "no function that --collect-in names was running while collection was on"
     } else if !options.toggle_collect.is_empty() {

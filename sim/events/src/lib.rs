@@ -11,7 +11,9 @@ mod sieve;
 mod trace;
 
 pub use address::GuestAddr;
-pub use observer::{Backing, Failure, GuestMemory, Leaning, Mapping, Observer, Pid, Request, Survey, ThreadNumber};
+pub use observer::{
+    Backing, Failure, GuestMemory, Leaning, Mapping, Observer, Pid, Request, Skew, Survey, ThreadNumber,
+};
 pub use record::{Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
 pub use sieve::{Miss, Sieve, Touch};
 pub use trace::{Access, AccessKind, Branch, Exit, Instruction, StringOp, Trace, Transfer, VectorOp};

@@ -76,6 +76,17 @@ pub struct Leaning {
     pub is_strong: bool,
 }
 
+/// By how many nanoseconds a reading of the clock is ahead. It tells a benchmark harness that one iteration is enough.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Skew(pub i64);
+
+impl Skew {
+    /// What a clock shows whose true reading is `nanoseconds`.
+    pub fn apply(self, nanoseconds: u64) -> u64 {
+        nanoseconds.saturating_add_signed(self.0)
+    }
+}
+
 /// The memory of a stopped program.
 pub trait GuestMemory {
     /// Fills as much of `buffer` as is readable, and returns that length.
@@ -160,14 +171,20 @@ pub trait Observer {
     fn system_call(&mut self, wall: Duration, cpu: Duration);
 
     /// The running thread has read the virtual clock, by a system call or `rdtsc`. Its last record ends at or just
-    /// before that instruction.
-    fn clock_read(&mut self) -> Result<(), Failure> {
-        Ok(())
+    /// before that instruction. The answer applies to this one reading, and the clock itself goes on unchanged.
+    fn clock_read(&mut self) -> Result<Skew, Failure> {
+        Ok(Skew::default())
     }
 
     /// The names of the function and of the executable or library that hold the code at `address`, for a message.
     fn locate(&mut self, _address: GuestAddr) -> Option<(String, String)> {
         None
+    }
+
+    /// The running thread's open functions, innermost first, each with the file and line that it has reached where
+    /// those are known. It is empty if no call graph is kept.
+    fn call_stack(&mut self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Answers the client request in the running thread's last record; `None` leaves the default.

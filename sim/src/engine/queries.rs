@@ -52,8 +52,7 @@ impl Guest<'_, '_> {
         }
         self.process.engine.calls += 1;
         let now = self.now()?;
-        self.process.observer.clock_read()?;
-        Ok((UPTIME + now).0)
+        Ok(self.process.observer.clock_read()?.apply((UPTIME + now).0))
     }
 
     fn secure_word(&mut self) -> Result<u64> {

@@ -87,23 +87,26 @@ impl Guest<'_, '_> {
             self.world.hazard(Hazard::RealClock);
             return self.unchanged();
         }
+        let mut skew = events::Skew::default();
         if call.number != SYS_clock_getres {
             self.sync()?;
-            self.process.observer.clock_read()?;
+            skew = self.process.observer.clock_read()?;
         }
         let (memory, own) = (self.memory(), ClockId::Process(self.process.id));
         let put = |index, words: &[u64]| call.pointer(index).is_none_or(|address| memory.write_words(address, words));
         let returning = |succeeded, value| if succeeded { Ok(Outcome::Done(value as i64)) } else { fail(EFAULT) };
         match (call.number, self.clock_id(call.int(0)).filter(|&clock| self.world.knows(clock))) {
             (SYS_clock_gettime, Some(clock)) => {
-                written(memory.write_words(call.address(1), &split(self.observe(clock)?, NANOSECOND)))
+                let time = Nanos(skew.apply(self.observe(clock)?.0));
+                written(memory.write_words(call.address(1), &split(time, NANOSECOND)))
             }
             (SYS_clock_getres, Some(_)) => written(put(1, &[0, 1])),
             (SYS_gettimeofday, _) => {
-                written(put(0, &split(self.observe(ClockId::Date)?, Nanos::MICROSECOND)) && put(1, &[0]))
+                let time = Nanos(skew.apply(self.observe(ClockId::Date)?.0));
+                written(put(0, &split(time, Nanos::MICROSECOND)) && put(1, &[0]))
             }
             (SYS_time, _) => {
-                let seconds = self.observe(ClockId::Date)?.whole(Nanos::SECOND);
+                let seconds = Nanos(skew.apply(self.observe(ClockId::Date)?.0)).whole(Nanos::SECOND);
                 returning(put(0, &[seconds]), seconds)
             }
             (SYS_times, _) => {

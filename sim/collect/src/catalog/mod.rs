@@ -5,6 +5,7 @@ mod naming;
 pub use naming::Naming;
 
 use crate::data::Allocator;
+use crate::patterns::Roles;
 use crate::run::Shared;
 use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 use events::{Backing, GuestAddr, Mapping, Pid};
@@ -41,6 +42,7 @@ struct Function {
     rules: Rules,
     callers_shown: u16,
     allocator: Option<Allocator>,
+    roles: Roles,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -160,6 +162,19 @@ impl Catalog {
         self.functions[function.index()].allocator
     }
 
+    pub fn roles(&self, function: FunctionId) -> Roles {
+        self.functions[function.index()].roles
+    }
+
+    /// Folds the functions of the object at `path` into their call sites from now on.
+    pub fn skip_object(&self, path: &str) {
+        // Objects go by the path that the kernel gives them, which has no symbolic links.
+        let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let is_in_it = |function: &&Function| self.object(function.entry).is_some_and(|it| it.image.path() == path);
+        let late = self.functions.iter().filter(is_in_it).any(|function| !function.rules.skipped);
+        self.shared.patterns.skip_object(&path.to_string_lossy(), late);
+    }
+
     fn object(&self, place: Place) -> Option<&Object> {
         self.objects.get(usize::from(place.object()).checked_sub(1)?)
     }
@@ -205,7 +220,15 @@ impl Catalog {
         let watched = symbol.filter(|_| options.caches.is_some_and(|caches| caches.data));
         let allocator = watched.and_then(|symbol| symbol.aliases().find_map(Allocator::named));
         rules.triggers.extend(allocator.map(|_| Trigger { action: Action::Watch, group: 0 }));
-        Function { entry, kind, name: None, rules, callers_shown: options.separate_callers, allocator }
+        Function {
+            entry,
+            kind,
+            name: None,
+            rules,
+            callers_shown: options.separate_callers,
+            allocator,
+            roles: Roles::default(),
+        }
     }
 
     /// The dynamic linker's resolver, by its name or, where that was stripped, by its first instructions.
@@ -233,8 +256,8 @@ impl Catalog {
         let mut aliases: Vec<_> =
             mangled.flat_map(|it| [String::from_utf8_lossy(it).into(), loader::demangle(it)]).collect();
         aliases.dedup();
-        let Function { rules, callers_shown, .. } = &mut self.functions[id.index()];
-        self.shared.patterns.apply(&name, &aliases, rules, callers_shown);
+        let Function { rules, callers_shown, roles, .. } = &mut self.functions[id.index()];
+        *roles = self.shared.patterns.apply(&name, &aliases, rules, callers_shown);
     }
 }
 

@@ -8,6 +8,7 @@ mod records;
 mod requests;
 mod transfers;
 mod variable;
+mod watching;
 
 pub use requests::READ_EVENT_REQUEST;
 
@@ -37,6 +38,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 use transfers::ThreadState;
+use watching::Watching;
 
 pub struct Collector {
     pub shared: Rc<Shared>,
@@ -81,6 +83,7 @@ pub struct Collector {
     other_threads: BTreeMap<u32, ThreadState>,
     time_in_system_calls: Duration,
     registered_stacks: u64,
+    watching: Watching,
 }
 
 impl Collector {
@@ -129,6 +132,7 @@ impl Collector {
             other_threads: BTreeMap::new(),
             time_in_system_calls: Duration::ZERO,
             registered_stacks: 0,
+            watching: Watching::default(),
             shared,
         }
     }
@@ -341,7 +345,7 @@ fn settings(shared: &Shared) -> Settings {
         separate_threads: options.separate_threads && tracks_calls,
         skip_direct_recursion: options.skip_direct_rec,
         collect_at_start: options.collect_atstart,
-        confined: !options.collect_in.is_empty(),
+        confined: !options.collect_in.is_empty() || shared.gate.exists,
         stacks: options.stacks,
         timeline: options.timeline.is_some(),
     }

@@ -115,8 +115,10 @@ impl Collector {
     fn write_part(&mut self, trigger: &str, only: Option<Partition>, last: bool) -> Result<(), Failure> {
         self.prefetch_lines();
         let (shares, rows) = self.take_shares(only, last);
+        let mut closing = if last { self.closing_descriptions() } else { Vec::new() };
         for (partition, share) in shares {
-            let header = self.header(trigger, partition);
+            let mut header = self.header(trigger, partition);
+            header.descriptions.append(&mut closing);
             let profile = self.build(header, partition, share, &rows);
             let mut totals = vec![0; profile.events.len()];
             profile.functions.iter().flat_map(|it| &it.lines).for_each(|line| ledger::add(&mut totals, &line.costs));

@@ -44,12 +44,14 @@ impl Collector {
     pub fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure> {
         self.traces.check()?;
         let (stop, before) = (stop.min(units.len()), self.executed);
+        self.follow_gate();
         let result = if self.is_active() {
             self.consume_batches(units, stop, known.clamp(stop, units.len()))
         } else {
             self.count_only(units, stop)
         };
         self.upcoming = None;
+        self.note_uncollected();
         self.shared.instructions.update(|instructions| instructions + (self.executed - before));
         if self.executed / WARM_AFTER != before / WARM_AFTER {
             self.prefetch_lines();

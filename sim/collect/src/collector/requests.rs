@@ -22,6 +22,8 @@ const TOGGLE_COLLECT: u64 = 0x4354_0002;
 const DUMP_STATS_AT: u64 = 0x4354_0003;
 const CALLGRIND_START: u64 = 0x4354_0004;
 const CALLGRIND_STOP: u64 = 0x4354_0005;
+/// An extension by CodSpeed.
+const ADD_OBJ_SKIP: u64 = 0x4354_0006;
 const CACHEGRIND_START: u64 = 0x4347_0000;
 const CACHEGRIND_STOP: u64 = 0x4347_0001;
 
@@ -48,6 +50,7 @@ impl Collector {
             (DUMP_STATS_AT, Attribution::Calls) => {
                 self.dump(&format!("Client Request: {}", printf::read_string(memory, first)), partition)?;
             }
+            (ADD_OBJ_SKIP, Attribution::Calls) => self.catalog.skip_object(&printf::read_string(memory, first)),
             (ZERO_STATS, Attribution::Calls) => self.zero(partition),
             (TOGGLE_COLLECT, Attribution::Calls) => self.graph.toggle(),
             (CALLGRIND_START, Attribution::Calls) | (CACHEGRIND_START, Attribution::Symbols) => {
@@ -100,6 +103,15 @@ impl Collector {
             part: self.parts.number,
             costs: self.costs_so_far(),
         }
+    }
+
+    pub fn call_stack(&mut self) -> Vec<String> {
+        let lines = self.graph.running_thread().map(|thread| self.backtrace(thread, LONGEST_BACKTRACE));
+        let describe = |BacktraceLine { function, source, .. }| match source {
+            Some((file, line)) => format!("{function} ({file}:{line})"),
+            None => function,
+        };
+        lines.into_iter().flatten().map(describe).collect()
     }
 
     fn backtrace(&mut self, thread: u32, longest: usize) -> Vec<BacktraceLine> {

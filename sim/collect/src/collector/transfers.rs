@@ -173,6 +173,7 @@ impl Collector {
                 }
                 _ => {
                     self.watch_allocator(function, entered);
+                    self.watch_function(function, entered)?;
                     continue;
                 }
             };
