@@ -10,6 +10,7 @@ use clap::{Parser, Subcommand};
 use commands::{Command, Commands};
 use options::Invocation;
 use profiling::Product;
+use std::io::{Write, stderr};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -17,8 +18,18 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os();
     let as_valgrind = arguments.next().is_some_and(|name| Path::new(&name).ends_with("valgrind"));
     let arguments: Vec<_> = arguments.collect();
-    if !as_valgrind && arguments.first().and_then(|first| first.to_str()).is_some_and(Command::has_subcommand) {
+    let first = arguments.first().and_then(|first| first.to_str()).filter(|_| !as_valgrind);
+    if first.is_some_and(|word| Command::has_subcommand(word) && !is_installed_bench(word)) {
         return Commands::parse().run();
     }
     profiling::run(&Invocation { as_valgrind, ..Invocation::new(arguments) }, Product::Profiles)
+}
+
+/// A program named `bench` comes before the subcommand, so that scripts which profile one keep working.
+fn is_installed_bench(word: &str) -> bool {
+    let find = || loader::find_program(word.as_ref(), std::env::var_os("PATH").as_deref()).ok();
+    let Some(program) = (word == "bench").then(find).flatten() else { return false };
+    let path = program.path.display();
+    let _ = writeln!(stderr(), "rgrind: profiling {path}; to measure benchmarks instead, run `rgrind check --measure`");
+    true
 }

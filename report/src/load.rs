@@ -1,7 +1,9 @@
 //! Reads the files of a run, and sums their parts.
 
 use crate::Error;
+use crate::check::kept;
 use crate::files::{Finder, newest_run};
+use callgraph::caveat::Caveats;
 use callgraph::profile::{Costs, Header, Profile};
 use outfmt::{Merger, Parts};
 use std::collections::BTreeSet;
@@ -42,12 +44,19 @@ pub struct Run {
 
 impl Input {
     /// The files that `paths` stand for. A run's base file brings its parts and threads, a folder its newest run,
-    /// and no path at all the newest run in the current folder.
+    /// and no path at all the newest run in the current folder. A name that no file has may be a benchmark's, and then
+    /// stands for the profile that `rgrind bench` kept.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
         let here = [PathBuf::from(".")];
         let (mut finder, mut files) = (Finder::default(), Vec::new());
         for path in if paths.is_empty() { &here } else { paths } {
-            files.extend(finder.run(&if path.is_dir() { newest_run(path)? } else { path.clone() })?);
+            let base = match path {
+                _ if paths.is_empty() => newest_run(path).or_else(|error| kept::newest_profile().ok_or(error))?,
+                _ if path.is_dir() => newest_run(path)?,
+                _ if path.exists() => path.clone(),
+                _ => kept::last_profile(path)?.unwrap_or_else(|| path.clone()),
+            };
+            files.extend(finder.run(&base)?);
         }
         // `callgrind.out.*` names each part twice: by itself and through its base.
         let mut seen = BTreeSet::new();
@@ -86,7 +95,7 @@ impl Input {
     /// The sum of the parts that are `wanted`.
     pub fn merge_where(&self, mut wanted: impl FnMut(&Profile) -> bool) -> Result<Run, Error> {
         let (mut merger, mut parts, mut events) = (Merger::default(), Vec::new(), None);
-        let warnings = self.read(|path, profile| {
+        let mut warnings = self.read(|path, profile| {
             if !wanted(&profile) {
                 return Ok(());
             }
@@ -100,6 +109,9 @@ impl Input {
         let profile = merger.finish().ok_or_else(|| {
             Error::Refused("no part of the profile is selected; `rgrind report --parts` lists them".into())
         })?;
+        let collected =
+            parts.iter().filter_map(|part| part.totals.first()).fold(0, |sum: u64, &it| sum.saturating_add(it));
+        warnings.extend(Caveats::read(parts.iter().map(|part| &part.header)).warnings(collected));
         Ok(Run { profile, parts, written: self.written(), warnings })
     }
 }

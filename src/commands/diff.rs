@@ -19,10 +19,10 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The profile before the change
+    /// The profile before the change; or alone, a benchmark whose last two runs of `rgrind bench` to compare
     old: PathBuf,
     /// The profile after it
-    new: PathBuf,
+    new: Option<PathBuf>,
     /// Fail if an event grows by more than 1% or +500, or ends above 2000000; for a function, its inclusive cost
     #[arg(long = "limit", value_name = "[FUNCTION:]EVENT=LIMIT")]
     limits: Vec<Limit>,
@@ -41,7 +41,11 @@ pub fn run(args: Args) -> ExitCode {
 
 impl Args {
     fn answer(&self) -> Result<u8, Error> {
-        let (old, new) = (load(&self.old)?, load(&self.new)?);
+        let [old, new] = match &self.new {
+            Some(new) => [self.old.clone(), new.clone()],
+            None => report::check::last_two_profiles(&self.old)?,
+        };
+        let (old, new) = (load(&old)?, load(&new)?);
         let comparison = self.compare(&old, &new)?;
         let judgement = Judgement::new(&comparison, &self.limits, &self.table.events, self.table.format().is_data())?;
         self.write_page(&comparison, [&old, &new])?;

@@ -29,7 +29,9 @@ pub enum Command {
     Report(report::Args),
     /// Compare two profiles, and fail if the second is over a limit
     Diff(diff::Args),
-    /// Run the benchmarks of rgrind.toml against their baselines
+    /// Count one iteration of each benchmark of a Cargo project, or of the given programs
+    Bench(check::BenchArgs),
+    /// Fail if a benchmark costs more than on another branch, or than its baseline
     Check(check::Args),
     /// Write a profile for flamegraph.pl, pprof, speedscope or Graphviz
     Export(export::Args),
@@ -46,6 +48,7 @@ impl Commands {
         match self.command {
             Command::Report(args) => report::run(args),
             Command::Diff(args) => diff::run(args),
+            Command::Bench(args) => check::bench(args),
             Command::Check(args) => check::run(args),
             Command::Export(args) => export::run(args),
             Command::Import(args) => import::run(args),

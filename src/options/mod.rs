@@ -6,12 +6,14 @@ mod expand;
 mod host_caches;
 mod machine;
 mod manual;
+mod passed;
 mod simulation;
 #[cfg(test)]
 mod tests;
 mod values;
 
 pub use args::{ChildArgs, OutputArgs, Tool};
+pub use passed::PassedOptions;
 pub use values::yes_or_no;
 
 use crate::iteration::{FastClock, Protocol};

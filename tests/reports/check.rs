@@ -46,7 +46,10 @@ fn a_regression_names_the_function_in_every_format() {
     desk.write("rounds", "110000").write("summary", "earlier\n");
     desk.sh("GITHUB_STEP_SUMMARY=summary rgrind check --junit out/j.xml --json j.json")
         .expect(1, &["+10.00% work prog.c"]);
-    assert!(desk.read("summary").starts_with("earlier\n| Benchmark") && desk.read("summary").contains("| `work` |"));
+    assert!(
+        desk.read("summary").starts_with("earlier\n### rgrind check: 1 regressed")
+            && desk.read("summary").contains("| `work` |")
+    );
     let junit = desk.read("out/j.xml");
     assert!(
         junit.contains(r#"failures="1""#) && junit.contains(r#"name="a&lt;b""#) && junit.contains("work"),
@@ -145,6 +148,20 @@ fn a_terminated_check_leaves_no_process_and_no_file() {
     let script = "mkdir tmp; TMPDIR=tmp rgrind check & until test -e started; do sleep 0.05; done; kill $!; wait $!";
     desk.sh(script).expect(128 + 15, &[]);
     assert_eq!(desk.ok("ls tmp"), "");
+    wait_for_benchmarks_to_end(&desk);
+}
+
+#[test]
+fn a_killed_check_leaves_no_process() {
+    let command = "command = ['sh', '-c', 'echo ${TMPDIR-none} >started; ./prog & exec ./prog']";
+    let desk = desk(&format!("[[bench]]\nname = 'killed'\n{command}\nenv = {{ HANG = 1 }}"));
+    let script = "TMPDIR=. rgrind check & until test -s started; do sleep 0.05; done; kill -KILL $!; wait $!";
+    desk.sh(script).expect(128 + 9, &[]);
+    wait_for_benchmarks_to_end(&desk);
+    let _ = std::fs::remove_dir(desk.read("started").trim());
+}
+
+fn wait_for_benchmarks_to_end(desk: &Desk) {
     let works_here =
         |process: std::fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == desk.path(""));
     crate::support::wait_until("the benchmark ends", || !std::fs::read_dir("/proc").unwrap().flatten().any(works_here));

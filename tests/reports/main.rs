@@ -3,14 +3,17 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod against;
 mod annotation;
 mod check;
 mod diff;
+mod harnesses;
 mod manual;
 mod other_tools;
 mod report;
 mod scale;
 mod scopes;
+mod suites;
 
 use serde_json::Value;
 use std::fs;
@@ -58,7 +61,8 @@ impl Desk {
         for name in ["GITHUB_STEP_SUMMARY", "CARGO_TARGET_DIR", "RGRIND_OPTS", "NO_COLOR"] {
             command.env_remove(name);
         }
-        let output = command.output().unwrap();
+        // The second lets a stable compiler build `#[bench]`.
+        let output = command.env("XDG_CACHE_HOME", self.path(".cache")).env("RUSTC_BOOTSTRAP", "1").output().unwrap();
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Answer { code: output.status.code().unwrap_or(-1), stdout, stderr }
     }

@@ -1,5 +1,6 @@
 //! The results of a check as JUnit XML, with a test case for each benchmark.
 
+use super::outcome::Lineage;
 use super::{Outcome, Results, Status};
 use crate::document::{Document, Format, printable};
 use std::io::{self, Write};
@@ -12,6 +13,9 @@ impl Results {
         let counts = format!(r#"name="rgrind" tests="{tests}" failures="{failures}" errors="{errors}""#);
         writeln!(out, "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite {counts}>")?;
         self.benchmarks.iter().try_for_each(|outcome| write_case(out, outcome))?;
+        if !self.notes.is_empty() {
+            writeln!(out, "    <system-err>{}</system-err>", escape(&self.notes.join("\n")))?;
+        }
         writeln!(out, "  </testsuite>\n</testsuites>")
     }
 }
@@ -26,8 +30,16 @@ fn write_case(out: &mut dyn Write, outcome: &Outcome) -> io::Result<()> {
         let (message, details) = (escape(&outcome.complaints().join(". ")), escape(&String::from_utf8_lossy(&details)));
         writeln!(out, r#"      <{tag} message="{message}">{details}</{tag}>"#)?;
     }
+    if let Some(Lineage::Removed { .. }) = outcome.lineage {
+        writeln!(out, r#"      <skipped message="removed"/>"#)?;
+    }
+    let lineage = match &outcome.lineage {
+        Some(Lineage::New) => Some("new".into()),
+        Some(Lineage::Renamed { from }) => Some(format!("renamed from {from}")),
+        _ => None,
+    };
     let totals = outcome.totals.iter().map(|total| format!("{} {}", total.event, total.new));
-    let notes: Vec<_> = totals.chain(outcome.warnings.iter().cloned()).collect();
+    let notes: Vec<_> = totals.chain(lineage).chain(outcome.warnings.iter().cloned()).collect();
     writeln!(out, "      <system-out>{}</system-out>\n    </testcase>", escape(&notes.join("\n")))
 }
 

@@ -1,5 +1,6 @@
 //! The outcomes of a suite or of one of its shards, as they are stored and merged.
 
+use super::outcome::Lineage;
 use super::settings::{self, Source};
 use super::{Outcome, Status};
 use crate::Error;
@@ -44,12 +45,44 @@ pub struct Results {
     version: u32,
     pub(super) shard: Option<Shard>,
     pub(super) benchmarks: Vec<Outcome>,
+    #[serde(default)]
+    pub(super) reference: Reference,
+    /// Warnings about no one benchmark.
+    #[serde(default)]
+    pub(super) notes: Vec<String>,
+}
+
+/// What the costs were compared with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub(super) enum Reference {
+    #[default]
+    Baselines,
+    LastRun,
+    /// The merge base with `revision`.
+    Commit {
+        revision: String,
+        commit: String,
+    },
 }
 
 impl Results {
     /// The results of a whole suite, or of one `shard`.
     pub fn new(benchmarks: Vec<Outcome>, shard: Option<Shard>) -> Self {
-        Self { version: VERSION, shard, benchmarks }
+        Self::with_reference(benchmarks, shard, Reference::Baselines, Vec::new())
+    }
+
+    pub(super) fn with_reference(
+        mut benchmarks: Vec<Outcome>,
+        shard: Option<Shard>,
+        reference: Reference,
+        notes: Vec<String>,
+    ) -> Self {
+        // The two names of a benchmark may fall to different shards.
+        if shard.is_none() {
+            join_renamed(&mut benchmarks);
+        }
+        Self { version: VERSION, shard, benchmarks, reference, notes }
     }
 
     /// The worst status of any benchmark.
@@ -69,6 +102,17 @@ impl Results {
         all.sort_by_key(|results| results.shard);
         check_shards(&all.iter().filter_map(|results| results.shard).collect::<Vec<_>>()).map_err(Error::Refused)?;
 
+        let reference = all.first().map(|results| results.reference.clone()).unwrap_or_default();
+        if all.iter().any(|results| results.reference != reference) {
+            return Err(Error::Refused(
+                "the results were not compared with the same base; run every shard again".into(),
+            ));
+        }
+        let mut notes = Vec::new();
+        for note in all.iter().flat_map(|results| &results.notes) {
+            notes.extend((!notes.contains(note)).then(|| note.clone()));
+        }
+
         // Dealing the shards back in turn restores the order of the suite.
         let mut placed: Vec<_> =
             all.into_iter().flat_map(|results| results.benchmarks.into_iter().enumerate()).collect();
@@ -80,7 +124,7 @@ impl Results {
         if placed.is_empty() {
             return Err(Error::Refused("the results hold no benchmark".into()));
         }
-        Ok(Self::new(placed.into_iter().map(|(_, outcome)| outcome).collect(), None))
+        Ok(Self::with_reference(placed.into_iter().map(|(_, outcome)| outcome).collect(), None, reference, notes))
     }
 
     fn load(path: &Path) -> Result<Self, Error> {
@@ -95,6 +139,30 @@ impl Results {
             _ => serde_json::from_value(value).map_err(damaged),
         }
     }
+}
+
+/// Takes a new benchmark for a removed one under another name if their costs are within 1%, and lists the other
+/// removed ones last.
+fn join_renamed(benchmarks: &mut Vec<Outcome>) {
+    let mut removed: Vec<_> =
+        benchmarks.extract_if(.., |it| matches!(it.lineage, Some(Lineage::Removed { .. }))).collect();
+    removed.sort_by(|a, b| a.name.cmp(&b.name));
+    for outcome in benchmarks.iter_mut().filter(|outcome| outcome.is_new()) {
+        let Some(total) = outcome.totals.first_mut() else { continue };
+        let candidates = removed.iter().enumerate().filter_map(|(place, gone)| match gone.lineage {
+            Some(Lineage::Removed { instructions: Some(old) }) if old.abs_diff(total.new) <= old / 100 => {
+                Some((place, old))
+            }
+            _ => None,
+        });
+        let unlikeness = |&(place, old): &(usize, u64)| {
+            (old.abs_diff(total.new), strsim::levenshtein(&removed[place].name, &outcome.name))
+        };
+        if let Some((place, old)) = candidates.min_by_key(unlikeness) {
+            (total.old, outcome.lineage) = (Some(old), Some(Lineage::Renamed { from: removed.remove(place).name }));
+        }
+    }
+    benchmarks.append(&mut removed);
 }
 
 /// `shards` must be in order.

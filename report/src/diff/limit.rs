@@ -179,7 +179,7 @@ impl Verdict {
         self.function.as_ref().map_or(self.event.clone(), |function| format!("{} of {function}", self.event))
     }
 
-    pub(crate) fn cell(&self) -> Cell<'static> {
+    pub(crate) fn cell<'a>(&self) -> Cell<'a> {
         if self.passed { Cell::Word("ok".into(), Tone::Good) } else { Cell::Word("over the limit".into(), Tone::Bad) }
     }
 }

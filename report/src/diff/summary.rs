@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The `desc:` keys that describe the machine, besides those of caches and TLBs.
-const MACHINE_KEYS: [&str; 4] = ["Counting rules", "CPU", "Clock", "Seed"];
+const MACHINE_KEYS: [&str; 5] = ["Counting rules", "CPU", "Clock", "Seed", "Hermetic"];
 
 /// The costs of a run, under names that do not depend on the build or its folder.
 #[derive(Clone, Debug, Default)]
@@ -67,7 +67,10 @@ pub struct LineCost {
 impl Summary {
     /// The summary of `run`. [`LineCost::file`] refers to the names of its profile.
     pub fn new(run: &Run) -> Self {
-        let profile = &run.profile;
+        Self::of_profile(&run.profile)
+    }
+
+    pub(crate) fn of_profile(profile: &Profile) -> Self {
         let text = |name| profile.names.text(name);
         let identity =
             |f: &Function| (stable_name(text(f.name)), base_name(text(f.file)), stable_object(text(f.object)));

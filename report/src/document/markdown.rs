@@ -13,6 +13,8 @@ pub fn write(out: &mut dyn Write, document: &Document) -> io::Result<()> {
                 let lines: Vec<_> = text.lines().map(printable).collect();
                 writeln!(out, "{fence}text\n{}\n{fence}\n", lines.join("\n"))?;
             }
+            Block::Fold(summary) => writeln!(out, "<details><summary>{}</summary>\n", escape(summary))?,
+            Block::Unfold => writeln!(out, "</details>\n")?,
             Block::Table(table) => write_table(out, table)?,
         }
     }

@@ -44,6 +44,9 @@ enum Block<'a> {
     /// Output of a program, shown as it is.
     Verbatim(String),
     Table(Table<'a>),
+    /// Markdown hides the blocks up to the next `Unfold` behind these words.
+    Fold(String),
+    Unfold,
 }
 
 /// An answer, ready to be written.
@@ -66,6 +69,13 @@ impl<'a> Document<'a> {
 
     pub(crate) fn verbatim(&mut self, text: impl Into<String>) {
         self.blocks.push(Block::Verbatim(text.into()));
+    }
+
+    /// Has `fill` add blocks that a reader of Markdown sees only after a click on `summary`.
+    pub(crate) fn folded(&mut self, summary: String, fill: impl FnOnce(&mut Self)) {
+        self.blocks.push(Block::Fold(summary));
+        fill(self);
+        self.blocks.push(Block::Unfold);
     }
 
     /// Tables with the same key must have the same data columns: CSV and JSON join them.

@@ -27,7 +27,8 @@ pub fn write(out: &mut dyn Write, document: &Document, colour: bool, width: Opti
             writeln!(page.out)?;
         }
         match block {
-            Block::Heading(text) => page.line(text, Tone::Strong)?,
+            Block::Unfold => {}
+            Block::Heading(text) | Block::Fold(text) => page.line(text, Tone::Strong)?,
             Block::Sentence(text, tone) => page.line(text, *tone)?,
             Block::Verbatim(text) => {
                 text.lines().try_for_each(|line| page.line(&format!("    {line}"), Tone::Faint))?

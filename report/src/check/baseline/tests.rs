@@ -22,11 +22,17 @@ fn summary() -> Summary {
     }
 }
 
+fn baseline() -> Baseline {
+    Baseline { summary: summary(), provenance: Provenance([("compiler".into(), "GCC \"12\"".into())].into()) }
+}
+
 #[test]
 fn a_baseline_keeps_large_and_limited_functions_under_any_name() {
-    let text = to_text(&benchmark(), &summary());
+    let text = to_text(&benchmark(), &baseline());
     for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-        let loaded = parse(Path::new("a.toml"), text.as_bytes(), &benchmark()).unwrap();
+        let Baseline { summary: loaded, provenance } =
+            parse(Path::new("a.toml"), text.as_bytes(), &benchmark()).unwrap();
+        assert_eq!(provenance, baseline().provenance);
         let names: Vec<_> = loaded.functions.iter().map(|function| function.name.as_str()).collect();
         assert_eq!(names, ["\"é\\\x7f\n'", "tiny"]);
         assert_eq!((loaded.totals, loaded.machine), (summary().totals, summary().machine));
@@ -41,7 +47,7 @@ fn a_newer_baseline_asks_for_a_newer_rgrind() {
 
 #[test]
 fn a_damaged_baseline_is_refused_or_has_every_count() {
-    let (clean, mut random) = (to_text(&benchmark(), &summary()).into_bytes(), fastrand::Rng::with_seed(1));
+    let (clean, mut random) = (to_text(&benchmark(), &baseline()).into_bytes(), fastrand::Rng::with_seed(1));
     for _ in 0..5000 {
         let mut bytes = clean.clone();
         let (from, to) = (random.usize(..bytes.len()), random.usize(..bytes.len()));
@@ -51,7 +57,7 @@ fn a_damaged_baseline_is_refused_or_has_every_count() {
             _ => drop(bytes.drain(from.min(to)..to)),
         }
         match parse(Path::new("a.toml"), &bytes, &benchmark()) {
-            Ok(summary) => assert_eq!(summary.totals.len(), summary.events.len()),
+            Ok(Baseline { summary, .. }) => assert_eq!(summary.totals.len(), summary.events.len()),
             Err(error) => assert!(error.to_string().contains("a.toml"), "{error}"),
         }
     }
@@ -60,4 +66,10 @@ fn a_damaged_baseline_is_refused_or_has_every_count() {
 #[test]
 fn a_name_stays_inside_its_folder() {
     assert_eq!(file_for(Path::new("b"), "../é x", ".toml"), Path::new("b/%2E.%2Fé x.toml"));
+}
+
+#[test]
+fn long_names_get_distinct_files_that_fit() {
+    let [first, second] = ["a", "b"].map(|end| file_for(Path::new(""), &("é/".repeat(200) + end), ".callgrind"));
+    assert!(first != second && first.as_os_str().len() <= 255, "{first:?}");
 }
