@@ -18,13 +18,18 @@ mod meter;
 mod pattern;
 pub mod profile;
 mod rows;
-mod strand;
+mod shadow;
 mod suspended;
 
 pub use arcs::ArcId;
 pub use build::{Builder, Harvest, Inlined, Symbols};
 pub use code::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 pub use context::{Partition, Payer};
-pub use graph::{Activation, Fired, Graph, Hop, Landing, Lane, Leading, Leap, Settings, Top};
+pub use graph::{Activation, FastPath, Fired, Graph, Hop, Leading, Leap, Outcome, Settings, Top};
 pub use pattern::{Match, Pattern, plain_name, without_clones};
 pub use rows::{MAX_EVENTS, Rows};
+
+/// The earlier name of [`FastPath`].
+pub use FastPath as Lane;
+/// The earlier name of [`Outcome`].
+pub use Outcome as Landing;

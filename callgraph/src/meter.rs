@@ -3,7 +3,7 @@
 use crate::context::Contexts;
 use crate::profile::Costs;
 use crate::rows::{add_costs, add_times};
-use crate::strand::Frame;
+use crate::shadow::Frame;
 use crate::{MAX_EVENTS, Partition, Payer, Rows};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;

@@ -65,29 +65,11 @@ fn remoteness(wanted: &str, name: &str) -> Option<usize> {
     let last = |path: &'_ str| path.rsplit("::").next().unwrap_or_default().to_owned();
     let close = |a: &str, b: &str| {
         let tolerance = (a.len() / 3).max(1);
-        (a.len().abs_diff(b.len()) <= tolerance).then(|| edit_distance(a, b)).filter(|&edits| edits <= tolerance)
+        (a.len().abs_diff(b.len()) <= tolerance).then(|| strsim::osa_distance(a, b)).filter(|&edits| edits <= tolerance)
     };
     let in_other_scope = || close(&last(wanted), &last(name)).map(|edits| edits + 2);
     let containing = (wanted.len() > 2 && name.contains(wanted)).then_some(4);
     [close(wanted, name), in_other_scope(), containing].into_iter().flatten().min()
-}
-
-/// Insertions, deletions, replacements and swaps of neighbours.
-fn edit_distance(a: &str, b: &str) -> usize {
-    let (a, b) = (a.as_bytes(), b.as_bytes());
-    let mut rows: Vec<Vec<usize>> = vec![(0..=b.len()).collect()];
-    for i in 0..a.len() {
-        let mut row = vec![i + 1];
-        for j in 0..b.len() {
-            let mut best = (rows[i][j] + usize::from(a[i] != b[j])).min(rows[i][j + 1] + 1).min(row[j] + 1);
-            if i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j] {
-                best = best.min(rows[i - 1][j - 1] + 1);
-            }
-            row.push(best);
-        }
-        rows.push(row);
-    }
-    rows[a.len()][b.len()]
 }
 
 fn glob(pattern: &str, text: &str) -> bool {

@@ -5,7 +5,7 @@ use crate::arcs::{Arc, Details, Origin};
 use crate::meter::NO_NODE;
 use crate::profile::Costs;
 use crate::rows::{MINUS_ONE, add_times};
-use crate::strand::{Frame, Level};
+use crate::shadow::{Frame, Level};
 use crate::{Action, ArcId, Code, FunctionId, Payer, Place};
 
 impl Graph {
@@ -68,11 +68,11 @@ impl Graph {
     pub(super) fn push_level(&mut self, code: &mut impl Code, root: Place, return_sp: Option<u64>) -> &mut Level {
         self.push_root(code, root);
         let since = Costs::from_slice(&self.totals[..self.settings.events]);
-        let strand = &mut self.thread.strand;
-        let base = strand.frames.len() - 1;
-        let index = strand.levels.len();
-        strand.levels.push(Level { base, root, return_sp, totals: since.clone(), since, interrupted_toggle: None });
-        &mut strand.levels[index]
+        let shadow = &mut self.thread.shadow;
+        let base = shadow.frames.len() - 1;
+        let index = shadow.levels.len();
+        shadow.levels.push(Level { base, root, return_sp, totals: since.clone(), since, interrupted_toggle: None });
+        &mut shadow.levels[index]
     }
 
     pub(super) fn push_root(&mut self, code: &mut impl Code, root: Place) {
@@ -80,27 +80,27 @@ impl Graph {
         let level = (*self.activations(function)).min(code.rules(function).recursions.saturating_sub(1).into());
         *self.activations(function) += 1;
         let payer = self.contexts.root(function, level as u16, self.partition());
-        self.thread.strand.inside += u64::from(confines(code, function));
+        self.thread.shadow.inside += u64::from(confines(code, function));
         let stacks = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut());
         let node = stacks.map_or(NO_NODE, |stacks| stacks.child(NO_NODE, payer));
         self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::ROOT, payer, function, node, weight: 1 });
     }
 
-    pub(super) fn push_adrift(&mut self) {
-        if let Some(&top) = self.thread.strand.frames.last() {
-            self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::ADRIFT, weight: 1, ..top });
+    pub(super) fn push_moved(&mut self) {
+        if let Some(&top) = self.thread.shadow.frames.last() {
+            self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::MOVED, weight: 1, ..top });
         }
     }
 
     fn push(&mut self, frame: Frame) {
-        self.thread.strand.make_room();
-        self.thread.strand.frames.push(frame);
+        self.thread.shadow.make_room();
+        self.thread.shadow.frames.push(frame);
     }
 
     /// The whole stack after a call along `arc`.
     fn node_above_top(&mut self, arc: ArcId) -> u32 {
         let Some(stacks) = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut()) else { return NO_NODE };
-        let below = self.thread.strand.frames.last().map_or(NO_NODE, |top| top.node);
+        let below = self.thread.shadow.frames.last().map_or(NO_NODE, |top| top.node);
         if self.arcs.details[arc.index()].hidden {
             below
         } else {
@@ -110,7 +110,7 @@ impl Graph {
 
     /// Closes frames, and levels with them, until `remaining` are left.
     pub(super) fn close_down_to(&mut self, code: &impl Code, remaining: usize) {
-        while self.thread.strand.frames.len() > remaining {
+        while self.thread.shadow.frames.len() > remaining {
             if self.close_top(code).is_some_and(|frame| frame.arc == Frame::ROOT) {
                 self.end_level();
             }
@@ -118,7 +118,7 @@ impl Graph {
     }
 
     pub(super) fn close_top(&mut self, code: &impl Code) -> Option<Frame> {
-        let frame = self.thread.strand.frames.pop()?;
+        let frame = self.thread.shadow.frames.pop()?;
         let Some(function) = frame.activation() else { return Some(frame) };
         *self.activations(function) -= frame.calls();
         if frame.is_call() {
@@ -127,13 +127,13 @@ impl Graph {
                 self.leave_triggers(code, function, frame.calls());
             }
         } else {
-            self.thread.strand.inside -= u64::from(confines(code, function));
+            self.thread.shadow.inside -= u64::from(confines(code, function));
         }
         Some(frame)
     }
 
     fn end_level(&mut self) {
-        let ended = self.thread.strand.levels.pop();
+        let ended = self.thread.shadow.levels.pop();
         self.thread.toggled = ended.and_then(|level| level.interrupted_toggle).unwrap_or(self.thread.toggled);
         self.load_totals();
     }
@@ -149,14 +149,14 @@ impl Graph {
     /// Leaves the running totals with the newest level, before another runs.
     pub(super) fn save_totals(&mut self) {
         self.read_meter();
-        if let Some(level) = self.thread.strand.levels.last_mut() {
+        if let Some(level) = self.thread.shadow.levels.last_mut() {
             level.totals.copy_from_slice(&self.totals[..self.settings.events]);
         }
     }
 
     /// Goes on with the totals of the newest level.
     pub(super) fn load_totals(&mut self) {
-        let Some(level) = self.thread.strand.levels.last() else { return };
+        let Some(level) = self.thread.shadow.levels.last() else { return };
         add_times(&mut self.elsewhere[..level.totals.len()], &self.totals, 1);
         add_times(&mut self.elsewhere, &level.totals, MINUS_ONE);
         self.totals[..level.totals.len()].copy_from_slice(&level.totals);
@@ -167,17 +167,17 @@ impl Graph {
 
     /// Gives the root that has just returned to `target` the caller that must have been there.
     pub(super) fn invent_caller(&mut self, code: &mut impl Code, target: Place) {
-        let base = self.thread.strand.base();
+        let base = self.thread.shadow.base();
         self.close_down_to(code, base + 1);
         let Some(returned) = self.close_top(code) else { return };
         self.push_root(code, target);
-        let Some(level) = self.thread.strand.levels.last_mut() else { return };
+        let Some(level) = self.thread.shadow.levels.last_mut() else { return };
         let entry = std::mem::replace(&mut level.root, target);
         level.return_sp = None;
         let id = self.arc_to_root(Origin { caller: self.payer(), site: target, target: entry }, returned.payer);
         self.arcs.hot[id.index()].calls += 1;
         self.arcs.add_cost(id, &self.totals, 1);
-        if let Some(level) = self.thread.strand.levels.last() {
+        if let Some(level) = self.thread.shadow.levels.last() {
             self.arcs.add_cost(id, &level.since, MINUS_ONE);
         }
     }
@@ -197,7 +197,7 @@ impl Graph {
 
     fn enter_triggers(&mut self, code: &impl Code, function: FunctionId) {
         for &trigger in &code.rules(function).triggers {
-            let open = self.thread.strand.open.entry(trigger).or_default();
+            let open = self.thread.shadow.open.entry(trigger).or_default();
             *open += 1;
             if *open == 1 {
                 self.act(trigger.action, function, true);
@@ -207,7 +207,7 @@ impl Graph {
 
     fn leave_triggers(&mut self, code: &impl Code, function: FunctionId, calls: u64) {
         for &trigger in &code.rules(function).triggers {
-            let open = self.thread.strand.open.entry(trigger).or_default();
+            let open = self.thread.shadow.open.entry(trigger).or_default();
             *open -= calls;
             if *open == 0 {
                 self.act(trigger.action, function, false);
@@ -218,8 +218,8 @@ impl Graph {
     fn act(&mut self, action: Action, function: FunctionId, entered: bool) {
         match (action, entered) {
             (Action::Toggle, _) => self.toggle(),
-            (Action::CollectIn, true) => self.thread.strand.inside += 1,
-            (Action::CollectIn, false) => self.thread.strand.inside -= 1,
+            (Action::CollectIn, true) => self.thread.shadow.inside += 1,
+            (Action::CollectIn, false) => self.thread.shadow.inside -= 1,
             (Action::ZeroBefore | Action::DumpBefore, false) | (Action::DumpAfter, true) => {}
             _ => self.fired.push(Fired { action, function, entered, partition: self.partition() }),
         }

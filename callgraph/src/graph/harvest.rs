@@ -6,7 +6,7 @@ use crate::build::{Harvest, HarvestedCall};
 use crate::context::Contexts;
 use crate::meter::Node;
 use crate::rows::{MINUS_ONE, trimmed};
-use crate::strand::Strand;
+use crate::shadow::ShadowStack;
 use crate::{Partition, Payer, Symbols};
 use std::collections::BTreeMap;
 
@@ -45,13 +45,13 @@ impl Graph {
         let mut harvests = BTreeMap::new();
         self.end_interval_in(now, only);
         self.save_totals();
-        self.for_each_strand(|arcs, _, strand| add_open_calls(arcs, strand, 1));
+        self.for_each_shadow(|arcs, _, shadow| add_open_calls(arcs, shadow, 1));
         self.harvest_calls(only, purpose, &mut harvests);
         self.harvest_meter(only, &mut harvests);
-        self.for_each_strand(|arcs, contexts, strand| {
-            add_open_calls(arcs, strand, MINUS_ONE);
-            if strand.frames.first().is_some_and(|root| is_chosen(contexts, root.payer, only)) {
-                strand.levels.iter_mut().for_each(|level| level.since.clone_from(&level.totals));
+        self.for_each_shadow(|arcs, contexts, shadow| {
+            add_open_calls(arcs, shadow, MINUS_ONE);
+            if shadow.frames.first().is_some_and(|root| is_chosen(contexts, root.payer, only)) {
+                shadow.levels.iter_mut().for_each(|level| level.since.clone_from(&level.totals));
             }
         });
         harvests
@@ -88,9 +88,9 @@ impl Graph {
         self.meter.as_ref().and_then(|meter| meter.stacks.as_ref()).map_or(&[], |stacks| &stacks.nodes)
     }
 
-    fn for_each_strand(&mut self, mut visit: impl FnMut(&mut Arcs, &Contexts, &mut Strand)) {
-        let threads = self.waiting.values_mut().chain([&mut self.thread]).map(|thread| &mut thread.strand);
-        threads.chain(self.suspended.iter_mut()).for_each(|strand| visit(&mut self.arcs, &self.contexts, strand));
+    fn for_each_shadow(&mut self, mut visit: impl FnMut(&mut Arcs, &Contexts, &mut ShadowStack)) {
+        let threads = self.waiting.values_mut().chain([&mut self.thread]).map(|thread| &mut thread.shadow);
+        threads.chain(self.suspended.iter_mut()).for_each(|shadow| visit(&mut self.arcs, &self.contexts, shadow));
     }
 
     fn harvest_calls(
@@ -145,8 +145,8 @@ fn is_chosen(contexts: &Contexts, payer: Payer, only: Option<Partition>) -> bool
 }
 
 /// Adds `times` the saved totals to the arc of each open call: 1 closes them, and -1 opens them again.
-pub(super) fn add_open_calls(arcs: &mut Arcs, strand: &Strand, times: u64) {
-    for (level, frames) in strand.frames_by_level() {
+pub(super) fn add_open_calls(arcs: &mut Arcs, shadow: &ShadowStack, times: u64) {
+    for (level, frames) in shadow.frames_by_level() {
         for frame in frames.iter().filter(|frame| frame.is_call()) {
             arcs.add_cost(frame.arc, &level.totals, times.wrapping_mul(frame.calls()));
             arcs.enliven(frame.arc);

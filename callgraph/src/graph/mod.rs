@@ -1,21 +1,21 @@
 //! The open calls of a process, and the cost of all its calls.
 
+mod fast_path;
 mod frames;
 mod harvest;
-mod landing;
-mod lane;
 mod threads;
+mod transfers;
 
 #[cfg(test)]
 mod tests;
 
-pub use landing::{Hop, Landing, Leap};
-pub use lane::{Lane, Leading, Top};
+pub use fast_path::{FastPath, Leading, Top};
+pub use transfers::{Hop, Leap, Outcome};
 
 use crate::arcs::Arcs;
 use crate::context::Contexts;
 use crate::meter::{Intervals, Meter, StackTree};
-use crate::strand::{Frame, Strand};
+use crate::shadow::{Frame, ShadowStack};
 use crate::suspended::Suspended;
 use crate::{Action, FunctionId, MAX_EVENTS, Partition, Payer, Place};
 use std::collections::BTreeMap;
@@ -81,7 +81,7 @@ pub struct Activation {
 #[derive(Debug, Default)]
 struct Thread {
     number: u32,
-    strand: Strand,
+    shadow: ShadowStack,
     /// The open activations of each function.
     activations: Vec<u64>,
     toggled: bool,
@@ -133,7 +133,7 @@ impl Graph {
     /// Who pays for the running instruction: [`Payer::NOBODY`] until the thread has [started](Self::start).
     #[inline]
     pub fn payer(&self) -> Payer {
-        self.thread.strand.frames.last().map_or(Payer::NOBODY, |frame| frame.payer)
+        self.thread.shadow.frames.last().map_or(Payer::NOBODY, |frame| frame.payer)
     }
 
     /// Whether the running thread's events are to be counted.
@@ -205,9 +205,9 @@ impl Graph {
 
     /// The open calls of a thread, newest first.
     pub fn backtrace(&self, thread: u32) -> impl Iterator<Item = Activation> {
-        let frames = self.find_thread(thread).map_or(&[][..], |thread| &thread.strand.frames);
+        let frames = self.find_thread(thread).map_or(&[][..], |thread| &thread.shadow.frames);
         let mut site = None;
-        frames.iter().rev().filter(|frame| frame.arc != Frame::ADRIFT).filter_map(move |frame| {
+        frames.iter().rev().filter(|frame| frame.arc != Frame::MOVED).filter_map(move |frame| {
             let details = self.arcs.details.get(frame.arc.index());
             let reached = std::mem::replace(&mut site, details.map(|details| details.site));
             let shown = details.is_none_or(|details| !details.hidden);
@@ -221,14 +221,14 @@ impl Graph {
 
     #[inline]
     fn collects(&self, thread: &Thread) -> bool {
-        thread.toggled && (!self.settings.confined || thread.strand.inside > 0 || (self.everywhere && !thread.excepted))
+        thread.toggled && (!self.settings.confined || thread.shadow.inside > 0 || (self.everywhere && !thread.excepted))
     }
 
     /// Brings the meter up to date. Precedes every change of the newest frame.
     #[inline]
     fn read_meter(&mut self) {
         if let Some(meter) = &mut self.meter
-            && let Some(frame) = self.thread.strand.frames.last()
+            && let Some(frame) = self.thread.shadow.frames.last()
         {
             meter.read(&self.totals[..self.settings.events], frame);
         }

@@ -162,7 +162,7 @@ fn endless_tail_calls_need_few_frames_and_lose_no_cost() {
         script.hop(Leap::Direct, "a", at("b", 0), MAIN_STACK - 24);
         script.hop(Leap::Direct, "b", at("a", 0), MAIN_STACK - 24);
     }
-    assert!(script.graph.thread.strand.frames.capacity() < 500);
+    assert!(script.graph.thread.shadow.frames.capacity() < 500);
     script.ret("a", "main", MAIN_STACK - 16);
     assert_eq!(script.stack(), "main start");
     let sum_of_even_costs: u64 = (1..50_000).map(|later| 2 * later).sum();

@@ -1,8 +1,8 @@
-//! Threads, signal handlers, coroutines and forks: everything that changes which strand runs.
+//! Threads, signal handlers, coroutines and forks: everything that changes which shadow stack runs.
 
 use super::{Graph, Hop, Thread};
 use crate::arcs::Arcs;
-use crate::strand::{Frame, Strand};
+use crate::shadow::{Frame, ShadowStack};
 use crate::{Code, Payer, Place};
 use std::mem;
 
@@ -30,11 +30,11 @@ impl Graph {
     }
 
     fn new_thread(&self, number: u32) -> Thread {
-        Thread { number, strand: self.new_strand(), toggled: self.settings.collect_at_start, ..Thread::default() }
+        Thread { number, shadow: self.new_shadow(), toggled: self.settings.collect_at_start, ..Thread::default() }
     }
 
-    fn new_strand(&self) -> Strand {
-        Strand { inside: self.thread.strand.inside.min(1), ..Strand::default() }
+    fn new_shadow(&self) -> ShadowStack {
+        ShadowStack { inside: self.thread.shadow.inside.min(1), ..ShadowStack::default() }
     }
 
     /// Another thread runs.
@@ -70,7 +70,7 @@ impl Graph {
             self.read_meter();
             self.close_down_to(code, 0);
         }
-        mem::take(&mut self.suspended).into_strands().for_each(|strand| abandon(&mut self.arcs, &strand));
+        mem::take(&mut self.suspended).into_shadows().for_each(|shadow| abandon(&mut self.arcs, &shadow));
     }
 
     /// The running thread enters the signal handler at `place`, whose return address is at `sp`.
@@ -83,7 +83,7 @@ impl Graph {
     /// The running thread has returned from its newest signal handler.
     pub fn leave_handler(&mut self, code: &impl Code) {
         self.read_meter();
-        if let Some(handler) = self.thread.strand.levels.last().filter(|level| level.interrupted_toggle.is_some()) {
+        if let Some(handler) = self.thread.shadow.levels.last().filter(|level| level.interrupted_toggle.is_some()) {
             self.close_down_to(code, handler.base);
         }
     }
@@ -92,20 +92,20 @@ impl Graph {
     pub fn fork(&self, code: &mut impl Code) -> Self {
         let mut child = Self::new(self.settings);
         child.thread.toggled = self.thread.toggled;
-        child.reopen(code, &self.thread.strand, &self.call_places(&self.thread.strand));
+        child.reopen(code, &self.thread.shadow, &self.call_places(&self.thread.shadow));
         child
     }
 
     pub(super) fn begin_coroutine(&mut self, code: &mut impl Code, hop: Hop) {
-        self.switch_strand(code, self.new_strand());
+        self.switch_shadow(code, self.new_shadow());
         let return_sp = code.is_entry(hop.target).then_some(hop.sp.wrapping_add(8));
         self.push_level(code, hop.target, return_sp);
     }
 
-    /// Suspends the running strand and runs `next`.
-    pub(super) fn switch_strand(&mut self, code: &mut impl Code, next: Strand) {
+    /// Suspends the running shadow stack and runs `next`.
+    pub(super) fn switch_shadow(&mut self, code: &mut impl Code, next: ShadowStack) {
         self.save_totals();
-        let last = mem::take(&mut self.thread.strand);
+        let last = mem::take(&mut self.thread.shadow);
         self.count_activations(&last, u64::wrapping_sub);
         self.suspended.insert(last).iter().for_each(|dropped| abandon(&mut self.arcs, dropped));
         if next.frames.first().is_some_and(|root| self.partition_of(root.payer) != self.partition()) {
@@ -113,13 +113,13 @@ impl Graph {
             self.reopen(code, &next, &self.call_places(&next));
         } else {
             self.count_activations(&next, u64::wrapping_add);
-            self.thread.strand = next;
+            self.thread.shadow = next;
             self.load_totals();
         }
     }
 
-    fn count_activations(&mut self, strand: &Strand, change: fn(u64, u64) -> u64) {
-        for frame in &strand.frames {
+    fn count_activations(&mut self, shadow: &ShadowStack, change: fn(u64, u64) -> u64) {
+        for frame in &shadow.frames {
             if let Some(function) = frame.activation() {
                 let activations = self.activations(function);
                 *activations = change(*activations, frame.calls());
@@ -127,34 +127,34 @@ impl Graph {
         }
     }
 
-    /// The site and target of each call in a strand.
-    fn call_places(&self, strand: &Strand) -> Vec<(Place, Place)> {
-        let arcs = strand.frames.iter().filter(|frame| frame.is_call()).map(|frame| frame.arc.index());
+    /// The site and target of each call in a shadow stack.
+    fn call_places(&self, shadow: &ShadowStack) -> Vec<(Place, Place)> {
+        let arcs = shadow.frames.iter().filter(|frame| frame.is_call()).map(|frame| frame.arc.index());
         arcs.map(|arc| (self.arcs.details[arc].site, self.arcs.details[arc].target)).collect()
     }
 
-    /// Rebuilds a strand of another process or partition in the running thread, which has none.
-    fn reopen(&mut self, code: &mut impl Code, model: &Strand, places: &[(Place, Place)]) {
+    /// Rebuilds a shadow stack of another process or partition in the running thread, which has none.
+    fn reopen(&mut self, code: &mut impl Code, model: &ShadowStack, places: &[(Place, Place)]) {
         let mut places = places.iter();
         for (level, frames) in model.frames_by_level() {
             self.push_level(code, level.root, level.return_sp).interrupted_toggle = level.interrupted_toggle;
             for frame in &frames[1..] {
-                if frame.arc == Frame::ADRIFT {
-                    self.push_adrift();
+                if frame.arc == Frame::MOVED {
+                    self.push_moved();
                 } else if let Some(&(site, target)) = places.next() {
                     self.push_call(code, site, target, frame.sp, frame.weight.max(1));
                 }
             }
         }
-        self.thread.strand.open = model.open.clone();
-        self.thread.strand.inside = model.inside;
+        self.thread.shadow.open = model.open.clone();
+        self.thread.shadow.inside = model.inside;
     }
 }
 
 /// The number of the running thread once it has ended.
 const ENDED: u32 = 0;
 
-/// Closes the calls of a strand that is not running, without their triggers.
-fn abandon(arcs: &mut Arcs, strand: &Strand) {
-    super::harvest::add_open_calls(arcs, strand, 1);
+/// Closes the calls of a shadow stack that is not running, without their triggers.
+fn abandon(arcs: &mut Arcs, shadow: &ShadowStack) {
+    super::harvest::add_open_calls(arcs, shadow, 1);
 }

@@ -1,26 +1,40 @@
-//! Which events a run counts, and in which column each is.
+//! Which events a run counts. Each has a *column*: its index in every row of costs.
 
-use crate::{Attribution, Options, TimeUnit};
 use callgraph::profile::Event;
-use events::AccessKind;
 
 /// The column of `Ir`.
 pub const INSTRUCTIONS: usize = 0;
-/// The columns of `Dr` and `Dw`, if caches are simulated.
-pub const READS: usize = 1;
-pub const WRITES: usize = 2;
-/// The column of `I1mr`, which those of the other [`Side`]s follow.
-pub const FIRST_MISSES: usize = 3;
-/// The number of columns when only plain caches are simulated.
-pub const CACHE_COLUMNS: usize = 9;
-/// The number of columns when only branches are simulated, and the columns of `Bc`, `Bcm` and `Bi` then.
-pub const BRANCH_COLUMNS: usize = 5;
-pub const CONDITIONAL: usize = 1;
-pub const MISPREDICTED: usize = 2;
-pub const INDIRECT: usize = 3;
+
+/// The events that Callgrind also has come first, and in its order.
+const CALLGRIND_ORDER: [&str; 24] = [
+    "Ir",
+    "Dr",
+    "Dw",
+    "I1mr",
+    "D1mr",
+    "D1mw",
+    "ILmr",
+    "DLmr",
+    "DLmw",
+    "ILdmr",
+    "DLdmr",
+    "DLdmw",
+    "Bc",
+    "Bcm",
+    "Bi",
+    "Bim",
+    "AcCost1",
+    "SpLoss1",
+    "AcCost2",
+    "SpLoss2",
+    "Ge",
+    "sysCount",
+    "sysTime",
+    "sysCpuTime",
+];
 
 /// Some columns. A single event that is not counted is the empty set.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct ColumnSet(u64);
 
 impl ColumnSet {
@@ -65,138 +79,50 @@ impl std::ops::BitOr for ColumnSet {
     }
 }
 
-/// What an access is, as an index.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Fetch,
-    Read,
-    Write,
+/// Events whose names say enough to those who read profiles.
+pub fn plain<const N: usize>(names: [&str; N]) -> [Event; N] {
+    names.map(|name| Event { name: name.to_owned(), long_name: None })
 }
 
-#[derive(Clone, Debug, Default)]
-pub struct Columns {
-    pub events: Vec<Event>,
-    modify_writes: bool,
-    /// By [`Side`], as are the next four.
-    pub accesses: [ColumnSet; 3],
-    pub first_misses: [ColumnSet; 3],
-    pub middle_misses: [ColumnSet; 3],
-    pub last_misses: [ColumnSet; 3],
-    pub write_backs: [ColumnSet; 3],
-    /// Executed and mispredicted.
-    pub conditional: [ColumnSet; 2],
-    pub indirect: [ColumnSet; 2],
-    /// Access cost and spatial loss, of the first level and then of the last.
-    pub line_use: [ColumnSet; 4],
-    pub bus: ColumnSet,
-    /// Count, elapsed time and processor time.
-    pub system_calls: [ColumnSet; 3],
-    /// Cold, capacity and conflict.
-    pub first_causes: [ColumnSet; 3],
-    pub last_causes: [ColumnSet; 3],
-    /// ITLB, DTLB and STLB.
-    pub tlb_misses: [ColumnSet; 3],
-    pub splits: ColumnSet,
+/// Events with a name and a description.
+pub fn described<const N: usize>(names: [(&str, &str); N]) -> [Event; N] {
+    names.map(|(name, long)| Event { name: name.to_owned(), long_name: Some(long.to_owned()) })
 }
+
+#[derive(Debug)]
+pub struct Columns(Vec<Event>);
 
 impl Columns {
-    /// Callgrind's events in its order, then rgrind's own.
-    pub fn new(options: &Options) -> Self {
-        let mut columns = Self { modify_writes: options.attribution == Attribution::Calls, ..Self::default() };
-        columns.add_standard(options);
-        columns.add_explanations(options);
-        columns
+    pub fn new(mut events: Vec<Event>) -> Self {
+        assert!(events.len() <= callgraph::MAX_EVENTS, "the models count more events than a graph has room for");
+        events.sort_by_key(|event| CALLGRIND_ORDER.iter().position(|&name| name == event.name).unwrap_or(usize::MAX));
+        Self(events)
     }
 
-    fn add_standard(&mut self, options: &Options) {
-        [self.accesses[0]] = self.plain(["Ir"]);
-        if let Some(caches) = options.caches {
-            [self.accesses[1], self.accesses[2]] = self.plain(["Dr", "Dw"]);
-            self.first_misses = self.plain(["I1mr", "D1mr", "D1mw"]);
-            self.last_misses = self.plain(["ILmr", "DLmr", "DLmw"]);
-            if caches.write_back && !caches.line_use {
-                self.write_backs = self.plain(["ILdmr", "DLdmr", "DLdmw"]);
-            }
-        }
-        if options.branch_sim {
-            self.conditional = self.plain(["Bc", "Bcm"]);
-            self.indirect = self.plain(["Bi", "Bim"]);
-        }
-        if options.caches.is_some_and(|caches| caches.line_use) {
-            self.line_use = self.plain(["AcCost1", "SpLoss1", "AcCost2", "SpLoss2"]);
-        }
-        if options.collect_bus {
-            [self.bus] = self.plain(["Ge"]);
-        }
-        if let Some(unit) = options.collect_systime {
-            let elapsed = match unit {
-                TimeUnit::Milli => "sysTime (elapsed ms)",
-                TimeUnit::Micro => "sysTime (elapsed us)",
-                TimeUnit::Nano => "sysTime (elapsed ns)",
-            };
-            [self.system_calls[0]] = self.plain(["sysCount"]);
-            [self.system_calls[1]] = self.named([("sysTime", elapsed)]);
-            if unit == TimeUnit::Nano {
-                [self.system_calls[2]] = self.named([("sysCpuTime", "sysCpuTime (system cpu ns)")]);
-            }
-        }
-    }
-
-    fn add_explanations(&mut self, options: &Options) {
-        let Some(caches) = options.caches else { return };
-        if caches.geometry.ml.is_some() {
-            self.middle_misses = self.named([
-                ("IMmr", "Middle Cache Instr. Fetch Miss"),
-                ("DMmr", "Middle Cache Data Read Miss"),
-                ("DMmw", "Middle Cache Data Write Miss"),
-            ]);
-        }
-        if caches.miss_causes {
-            self.first_causes = self.named([
-                ("D1cold", "L1 Data Cold Miss"),
-                ("D1capacity", "L1 Data Capacity Miss"),
-                ("D1conflict", "L1 Data Conflict Miss"),
-            ]);
-            self.last_causes = self.named([
-                ("DLcold", "LL Data Cold Miss"),
-                ("DLcapacity", "LL Data Capacity Miss"),
-                ("DLconflict", "LL Data Conflict Miss"),
-            ]);
-        }
-        if options.tlbs.is_some() {
-            self.tlb_misses = self.named([
-                ("ITLBm", "Instr. TLB Miss"),
-                ("DTLBm", "Data TLB Miss"),
-                ("STLBm", "Second-Level TLB Miss"),
-            ]);
-            [self.splits] = self.named([("Dsplit", "Data Access Across Two Lines")]);
-        }
-    }
-
-    fn plain<const N: usize>(&mut self, names: [&str; N]) -> [ColumnSet; N] {
-        names.map(|name| self.push(Event { name: name.to_owned(), long_name: None }))
-    }
-
-    fn named<const N: usize>(&mut self, names: [(&str, &str); N]) -> [ColumnSet; N] {
-        names.map(|(name, long)| self.push(Event { name: name.to_owned(), long_name: Some(long.to_owned()) }))
-    }
-
-    fn push(&mut self, event: Event) -> ColumnSet {
-        self.events.push(event);
-        ColumnSet(1 << (self.events.len() - 1))
+    pub fn events(&self) -> &[Event] {
+        &self.0
     }
 
     pub fn count(&self) -> usize {
-        self.events.len()
+        self.0.len()
     }
 
-    /// How a data access is counted.
-    #[inline]
-    pub fn side(&self, kind: AccessKind) -> Side {
-        match kind {
-            AccessKind::Write => Side::Write,
-            AccessKind::Modify if self.modify_writes => Side::Write,
-            AccessKind::Read | AccessKind::Modify => Side::Read,
-        }
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.0.iter().position(|event| event.name == name)
     }
+
+    /// The column of each of these events, if it is counted.
+    pub fn find<const N: usize>(&self, names: [&str; N]) -> [ColumnSet; N] {
+        names.map(|name| ColumnSet(self.position(name).map_or(0, |column| 1 << column)))
+    }
+
+    /// Whether exactly these events are counted, in this order.
+    pub fn are(&self, names: &[&str]) -> bool {
+        self.0.iter().map(|event| &event.name).eq(names)
+    }
+}
+
+/// Adds one row of costs to another.
+pub fn add_row(sums: &mut [u64], amounts: &[u64]) {
+    sums.iter_mut().zip(amounts).for_each(|(sum, amount)| *sum += amount);
 }

@@ -1,43 +1,30 @@
 //! Feeds the event stream to rgrind's models and builds profiles.
 //!
-//! A [`Run`] makes an [`events::Observer`] for each process. Records are consumed in batches, in two steps:
+//! A [`Run`] makes an [`events::Observer`] for each process. The crate has four layers, and each uses only those
+//! before it in this list:
 //!
-//! 1. The cache and branch models, which know nothing of functions, go over the batch and list what missed.
-//!    Where the engine has run D1 itself, as an [`events::Sieve`], its misses are merged in here.
-//! 2. The call graph goes over it, counts how often each exit of each trace was taken by each payer, and charges
-//!    the listed misses to their instructions.
+//! 1. `code` knows what the code is: the mapped objects, their functions, and the traces that the engine defines.
+//! 2. `models` simulate caches, branch predictors and the like. They go over a batch of records and list the events
+//!    that they find, without knowing which function will pay for them.
+//! 3. `costs` follows the calls in the same batch, counts how often each function took each exit, and adds the listed
+//!    events. What each instruction cost is worked out from these counts only when a part is written.
+//! 4. `process` joins the three for one process, and tells each of them of a fork, an exec or a restart.
 //!
-//! Everything else follows from the exit counts, and is worked out only when a part is dumped.
+//! `tests/layers.rs` checks this order, and that no modules use each other in a circle.
 
 #![forbid(unsafe_code)]
 
-mod branches;
-mod catalog;
-mod charges;
-mod collector;
+mod code;
 mod columns;
-mod counters;
-mod coverage;
-mod data;
-mod ledger;
-mod memory;
+mod costs;
+mod models;
 mod options;
 mod output;
-mod patterns;
-mod printf;
 mod process;
-mod routes;
-mod run;
 mod scope;
-mod sifted;
-mod survey;
-mod tallies;
-mod traces;
-mod wide;
+mod simd;
 
-pub use collector::READ_EVENT_REQUEST;
 pub use options::{Attribution, CacheOptions, Options, TimeUnit};
 pub use output::{BacktraceLine, Output, Status, ThreadStatus};
-pub use process::Process;
-pub use run::Run;
+pub use process::{Process, READ_EVENT_REQUEST, Run};
 pub use scope::{EventKind, OpenCall, Reaction, Scope, Selector, ThreadEvent};

@@ -119,8 +119,7 @@ pub trait Observer {
     /// Consumes the records that begin before unit `stop`, and returns the unit after the last of them. Those that begin
     /// before `known`, which is no less, are complete too, and a glimpse of them saves time.
     ///
-    /// The program can overwrite the stream, so nothing in it is trusted. More than 64 KiB at once means that a second
-    /// core is idle.
+    /// The program can overwrite the stream, so nothing in it is trusted.
     fn consume(&mut self, units: &[u32], stop: usize, known: usize) -> Result<usize, Failure>;
 
     /// Says where in memory the units are that will follow those of the next [`Self::consume`]. Another core has

@@ -136,7 +136,7 @@ fn with_sieve(seed: u64, options: &Options) -> Options {
 
 #[test]
 fn a_sieve_changes_no_profile() {
-    let mut sifted = 0;
+    let mut with_sieves = 0;
     for seed in 0..18 {
         let requests: &[u64] = if seed % 2 == 0 { &[] } else { &[DUMP, ZERO, TOGGLE, TOGGLE, START, START, STOP] };
         let events = Program::new(seed).run(STEPS, requests);
@@ -147,11 +147,11 @@ fn a_sieve_changes_no_profile() {
                 let expected = Engine::new(&Options { sieve: false, ..options }, 1, seed).profile(&events);
                 let case = format!("seed {seed}, variation {index}");
                 Facts::by_part(&engine.profile(&events)).assert_same(&Facts::by_part(&expected), &case);
-                sifted += 1;
+                with_sieves += 1;
             }
         }
     }
-    assert_eq!(sifted, 4 * 18);
+    assert_eq!(with_sieves, 4 * 18);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn the_loop_for_branches_agrees_with_the_general_one() {
 }
 
 #[test]
-fn long_stretches_on_two_threads_agree_with_the_naive_consumer() {
+fn long_stretches_agree_with_the_naive_consumer() {
     for seed in 0..9 {
         let events = Program::new(seed).run_alone(5 * STEPS);
         let in_parts = Options { dump_after: names(&["f3"]), ..with_caches(seed) };
@@ -245,7 +245,7 @@ fn batches_find_the_causes_and_tlb_misses_that_single_accesses_do() {
 }
 
 #[test]
-fn long_stretches_on_two_threads_find_the_causes_that_single_accesses_do() {
+fn long_stretches_find_the_causes_that_single_accesses_do() {
     for seed in 0..9 {
         let events = Program::new(seed).run_alone(5 * STEPS);
         assert_causes_match_single_accesses(&events, &with_caches(seed), (1, seed), "D1capacity");

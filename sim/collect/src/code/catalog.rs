@@ -1,0 +1,188 @@
+//! The functions of one process, each looked at only when it first runs.
+
+use super::objects::{GENERATED, Objects};
+use super::patterns::{Patterns, Roles};
+use crate::options::Options;
+use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
+use events::{GuestAddr, Pid};
+use loader::{Library, Symbol};
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+pub const UNKNOWN: &str = "???";
+/// A trace's instructions must stay close to its start, however many jumps it follows.
+const LONGEST_LOCAL_JUMP: u64 = 1 << 20;
+
+/// What holds for the code of every process in a run.
+pub struct Setup {
+    pub options: Options,
+    pub patterns: Patterns,
+    pub library: Library,
+}
+
+/// Picks functions by their mangled names.
+pub type NameTest = fn(&[u8]) -> bool;
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub entry: Place,
+    pub callers_shown: u16,
+    pub roles: Roles,
+    kind: FunctionKind,
+    name: Option<Rc<str>>,
+    rules: Rules,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    /// The function at, or entered at, its entry.
+    Ordinary,
+    /// All the start-up functions of one object.
+    BelowMain,
+    /// All the unnamed code of one object, where calls are not tracked.
+    Nameless,
+}
+
+pub struct Catalog {
+    pub setup: Rc<Setup>,
+    pub objects: Objects,
+    functions: Vec<Function>,
+    ids: FxHashMap<(Place, FunctionKind), FunctionId>,
+    /// A function that passes one of these gets an [`Action::Watch`] trigger.
+    watched: Vec<NameTest>,
+}
+
+impl Catalog {
+    pub fn new(setup: Rc<Setup>, pid: Pid, watched: Vec<NameTest>) -> Self {
+        Self { setup, objects: Objects::new(pid), functions: Vec::new(), ids: FxHashMap::default(), watched }
+    }
+
+    pub fn fork(&self, child: Pid) -> Self {
+        let (setup, objects) = (self.setup.clone(), self.objects.fork(child));
+        Self { setup, objects, functions: self.functions.clone(), ids: self.ids.clone(), watched: self.watched.clone() }
+    }
+
+    pub fn get(&self, id: FunctionId) -> &Function {
+        &self.functions[id.index()]
+    }
+
+    /// Every mangled name of a function.
+    pub fn aliases(&self, id: FunctionId) -> impl Iterator<Item = &[u8]> {
+        self.objects.symbol(self.get(id).entry).into_iter().flat_map(Symbol::aliases)
+    }
+
+    /// The name of a function. That of generated code may change whenever the runtime's map is read again.
+    pub fn name(&mut self, id: FunctionId) -> Rc<str> {
+        let Function { entry, kind, ref name, .. } = self.functions[id.index()];
+        if let Some(name) = name {
+            return name.clone();
+        }
+        let name: Rc<str> = match (kind, self.objects.symbol(entry).and_then(Symbol::mangled_name)) {
+            (FunctionKind::BelowMain, _) => "(below main)".into(),
+            (FunctionKind::Nameless, _) => UNKNOWN.into(),
+            (_, Some(mangled)) if self.setup.options.demangle => loader::demangle(mangled).into(),
+            (_, Some(mangled)) => loader::to_text(mangled).into(),
+            _ if self.objects.is_stub(entry) => format!("{:#018x} [PLT]", entry.address()).into(),
+            _ => match self.objects.generated(entry) {
+                Some(function) => (*function.name).into(),
+                None => format!("{:#018x}", entry.address()).into(),
+            },
+        };
+        self.functions[id.index()].name = Some(name.clone()).filter(|_| entry.object() != GENERATED);
+        name
+    }
+
+    /// The path of the object that a function is in.
+    pub fn object_name(&self, id: FunctionId) -> String {
+        let image = self.objects.image(self.get(id).entry);
+        image.map_or_else(|| UNKNOWN.to_owned(), |image| image.path().to_string_lossy().into_owned())
+    }
+
+    /// Whether a trace may run on through a direct jump.
+    pub fn is_local_jump(&mut self, from: GuestAddr, to: GuestAddr, tracks_calls: bool) -> bool {
+        let (site, target) = (self.objects.place(from), self.objects.place(to));
+        from.0.abs_diff(to.0) < LONGEST_LOCAL_JUMP
+            && site.offset((to - from) as i32) == target
+            && !(tracks_calls && self.is_tail_call(site, target))
+    }
+
+    /// Folds the functions of the object at `path` into their call sites from now on.
+    pub fn skip_object(&self, path: &str) {
+        // Objects go by the path that the kernel gives them, which has no symbolic links.
+        let path = std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let is_in_it = |function: &&Function| self.objects.image(function.entry).is_some_and(|it| it.path() == path);
+        let late = self.functions.iter().filter(is_in_it).any(|function| !function.rules.skipped);
+        self.setup.patterns.skip_object(&path.to_string_lossy(), late);
+    }
+
+    pub fn intern(&mut self, entry: Place, kind: FunctionKind) -> FunctionId {
+        let key = if kind == FunctionKind::Ordinary { entry } else { Place::new(entry.object(), 0) };
+        if let Some(&id) = self.ids.get(&(key, kind)) {
+            return id;
+        }
+        let id = FunctionId(self.functions.len() as u32);
+        self.ids.insert((key, kind), id);
+        let function = self.describe(entry, kind);
+        self.functions.push(function);
+        if self.setup.patterns.has_function_patterns() {
+            self.apply_patterns(id);
+        }
+        id
+    }
+
+    fn describe(&self, entry: Place, kind: FunctionKind) -> Function {
+        let (Setup { options, patterns, .. }, objects) = (&*self.setup, &self.objects);
+        let is_skipped = objects.image(entry).is_some_and(|it| patterns.skips_object(&it.path().to_string_lossy()));
+        let mut rules = Rules {
+            skipped: is_skipped || (options.skip_plt && objects.is_stub(entry)),
+            resolver: objects.is_resolver(entry),
+            recursions: options.separate_recs,
+            ..Rules::default()
+        };
+        if self.watched.iter().any(|test| objects.symbol(entry).is_some_and(|symbol| symbol.aliases().any(test))) {
+            rules.triggers.push(Trigger { action: Action::Watch, group: 0 });
+        }
+        Function { entry, kind, name: None, rules, callers_shown: options.separate_callers, roles: Roles::default() }
+    }
+
+    fn apply_patterns(&mut self, id: FunctionId) {
+        if self.get(id).entry.object() == GENERATED {
+            self.objects.refresh_perf_maps();
+        }
+        let name = self.name(id);
+        let mut aliases: Vec<_> = self.aliases(id).flat_map(|it| [loader::to_text(it), loader::demangle(it)]).collect();
+        aliases.dedup();
+        let Function { rules, callers_shown, roles, .. } = &mut self.functions[id.index()];
+        *roles = self.setup.patterns.apply(&name, &aliases, rules, callers_shown);
+    }
+}
+
+impl Code for Catalog {
+    fn function(&mut self, target: Place) -> FunctionId {
+        let symbol = self.objects.symbol(target);
+        let entry = symbol.map_or(target, |symbol| Place::new(target.object(), symbol.start().0));
+        let is_below_main = symbol.and_then(Symbol::mangled_name).is_some_and(loader::is_below_main);
+        let hidden = is_below_main && !self.setup.options.show_below_main;
+        self.intern(entry, if hidden { FunctionKind::BelowMain } else { FunctionKind::Ordinary })
+    }
+
+    #[inline]
+    fn rules(&self, function: FunctionId) -> &Rules {
+        &self.functions[function.index()].rules
+    }
+
+    fn home(&mut self, place: Place) -> Home {
+        self.objects.home(place)
+    }
+
+    fn is_entry(&mut self, place: Place) -> bool {
+        self.objects.symbol(place).is_some_and(|symbol| symbol.start().0 == place.address() && !symbol.is_cold())
+    }
+
+    fn is_tail_call(&mut self, from: Place, to: Place) -> bool {
+        if from.object() != to.object() || self.objects.is_stub(from) != self.objects.is_stub(to) {
+            return true;
+        }
+        self.is_entry(to) && self.home(from) != self.home(to)
+    }
+}

@@ -1,0 +1,162 @@
+//! What the models have found in a batch of records, waiting for the call graph to say who pays.
+
+use crate::code::{Side, StreamError, Traces};
+use crate::columns::ColumnSet;
+use callgraph::Place;
+use events::GuestAddr;
+use rustc_hash::FxHashMap;
+
+/// Leaves room, in the numbers of sites, for those of one more batch.
+const MOST_SITES: usize = 1 << 31;
+
+/// Names a *site*: a fetch, access or branch of one instruction on the path to one exit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SiteId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Site {
+    exit: u32,
+    instruction: u16,
+}
+
+/// The sites that the models have asked for since the last restart.
+#[derive(Debug, Default)]
+pub struct Sites {
+    sites: Vec<Site>,
+    interned: FxHashMap<(Site, u8), SiteId>,
+}
+
+impl Sites {
+    /// The number that the next site will get.
+    pub fn next(&self) -> SiteId {
+        SiteId(self.sites.len() as u32)
+    }
+
+    /// A new site, for a model that keeps its number. `instruction` is an index in the exit's path.
+    pub fn add(&mut self, exit: usize, instruction: u16) -> SiteId {
+        self.sites.push(Site { exit: exit as u32, instruction });
+        SiteId(self.sites.len() as u32 - 1)
+    }
+
+    /// The same site for the same arguments, for a model that can afford a search for each charge.
+    pub fn intern(&mut self, exit: usize, instruction: u16, side: Side) -> SiteId {
+        let (site, next) = (Site { exit: exit as u32, instruction }, self.next());
+        *self.interned.entry((site, side as u8)).or_insert_with(|| {
+            self.sites.push(site);
+            next
+        })
+    }
+
+    /// The index of a site's instruction in its path.
+    pub fn instruction(&self, id: SiteId) -> usize {
+        self.sites[id.0 as usize].instruction.into()
+    }
+
+    pub fn place(&self, id: SiteId, traces: &Traces) -> Place {
+        traces.path(self.sites[id.0 as usize].exit as usize).place(self.instruction(id))
+    }
+
+    pub fn check(&self) -> Result<(), StreamError> {
+        if self.sites.len() < MOST_SITES { Ok(()) } else { Err(StreamError::Definition("too many accesses")) }
+    }
+}
+
+/// One of each of some events, at one site in one record.
+#[derive(Clone, Copy, Debug)]
+pub struct Charge {
+    pub events: ColumnSet,
+    /// The address and size of the access, if it is for one.
+    pub address: GuestAddr,
+    pub size: u8,
+    /// [`Side::Fetch`] for anything but a data access.
+    pub side: Side,
+    pub site: SiteId,
+    /// The units from the start of the batch to the record.
+    pub offset: u16,
+}
+
+impl Charge {
+    const BLANK: Self = Self::new(ColumnSet::EMPTY, SiteId(0), 0);
+
+    /// A charge that is not for a data access.
+    #[inline(always)]
+    pub const fn new(events: ColumnSet, site: SiteId, offset: usize) -> Self {
+        Self { events, address: GuestAddr(0), size: 0, side: Side::Fetch, site, offset: offset as u16 }
+    }
+
+    /// What a data access touched.
+    #[inline(always)]
+    pub fn data(&self) -> Option<GuestAddr> {
+        (self.side != Side::Fetch).then_some(self.address)
+    }
+}
+
+/// The charges of one batch, as a queue in the order of their records.
+#[derive(Debug, Default)]
+pub struct Charges {
+    pub sites: Sites,
+    /// Only the first `length` are charges. The rest is room that need not be filled again for each batch.
+    list: Vec<Charge>,
+    length: usize,
+    taken: usize,
+    first_unit: usize,
+}
+
+impl Charges {
+    /// No record of a batch begins after so many units.
+    pub const BATCH_UNITS: usize = 1 << 13;
+
+    pub fn begin_batch(&mut self, first_unit: usize) {
+        (self.length, self.taken, self.first_unit) = (0, 0, first_unit);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, charge: Charge) {
+        self.room(1)[0] = charge;
+        self.length += 1;
+    }
+
+    /// Room for so many more charges, for a loop that is too hot for [`Self::push`]. See [`Self::filled`].
+    #[inline(always)]
+    pub fn room(&mut self, count: usize) -> &mut [Charge] {
+        if self.list.len() < self.length + count {
+            self.list.resize(self.length + count, Charge::BLANK);
+        }
+        &mut self.list[self.length..][..count]
+    }
+
+    /// Adds the first so many charges in the room.
+    #[inline(always)]
+    pub fn filled(&mut self, count: usize) {
+        self.length += count;
+    }
+
+    /// All charges of the batch.
+    #[inline(always)]
+    pub fn all(&mut self) -> &mut [Charge] {
+        &mut self.list[..self.length]
+    }
+
+    /// Restores the order after a second pass over the batch has added its charges.
+    pub fn sort(&mut self) {
+        self.all().sort_by_key(|charge| charge.offset);
+    }
+
+    /// The unit of the record of the next charge, or a number beyond any.
+    #[inline(always)]
+    pub fn next_unit(&self) -> usize {
+        let next = self.list[..self.length].get(self.taken);
+        next.map_or(usize::MAX, |charge| self.first_unit + usize::from(charge.offset))
+    }
+
+    /// Takes the charges of the records before unit `end`, and hands each to `take`.
+    #[inline(always)]
+    pub fn take_before(&mut self, end: usize, mut take: impl FnMut(&Charge)) {
+        let (end, mut taken) = (end.saturating_sub(self.first_unit), self.taken);
+        while let Some(charge) = self.list[..self.length].get(taken).filter(|it| usize::from(it.offset) < end) {
+            take(charge);
+            taken += 1;
+        }
+        self.taken = taken;
+    }
+}

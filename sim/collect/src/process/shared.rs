@@ -1,0 +1,66 @@
+//! What the processes of a run share.
+
+use super::coverage::Coverage;
+use crate::code::{Patterns, Setup};
+use crate::columns::{Columns, plain};
+use crate::models;
+use crate::options::{Attribution, Options};
+use crate::output::Output;
+use crate::scope::{Gate, Scope};
+use callgraph::Settings;
+use loader::Library;
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub struct Shared {
+    pub setup: Rc<Setup>,
+    pub columns: Columns,
+    pub gate: Gate,
+    pub coverage: RefCell<Coverage>,
+    pub output: RefCell<Box<dyn Output>>,
+    /// The sum of all parts.
+    pub totals: RefCell<Vec<u64>>,
+    /// Executed by all processes.
+    pub instructions: Cell<u64>,
+}
+
+impl Shared {
+    pub fn new(options: Options, scope: Scope, library: Library, output: Box<dyn Output>) -> Self {
+        // These two need no model, since they follow from the instructions alone.
+        let [instructions, atomics] = plain(["Ir", "Ge"]);
+        let own = [instructions].into_iter().chain(options.collect_bus.then_some(atomics));
+        let columns = Columns::new(own.chain(models::events(&options)).collect());
+        Self {
+            setup: Rc::new(Setup { patterns: Patterns::new(&options, &scope), options, library }),
+            totals: RefCell::new(vec![0; columns.count()]),
+            columns,
+            gate: Gate::new(scope),
+            coverage: RefCell::default(),
+            output: RefCell::new(output),
+            instructions: Cell::new(0),
+        }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.setup.options
+    }
+
+    pub fn tracks_calls(&self) -> bool {
+        self.options().attribution == Attribution::Calls
+    }
+
+    pub fn graph_settings(&self) -> Settings {
+        let options = self.options();
+        let callers = options.separate_callers_of.iter().map(|&(_, callers)| callers);
+        Settings {
+            events: self.columns.count(),
+            callers: callers.fold(options.separate_callers, u16::max),
+            separate_threads: options.separate_threads && self.tracks_calls(),
+            skip_direct_recursion: options.skip_direct_rec,
+            collect_at_start: options.collect_atstart,
+            confined: !options.collect_in.is_empty() || self.gate.exists,
+            stacks: options.stacks,
+            timeline: options.timeline.is_some(),
+        }
+    }
+}

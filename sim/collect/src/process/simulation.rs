@@ -1,0 +1,146 @@
+//! The three lower layers of one process, and the operations that take more than one of them.
+
+use super::shared::Shared;
+use crate::code::{Catalog, Traces};
+use crate::columns::add_row;
+use crate::costs::{Costs, Ending, Parts, Progress};
+use crate::models::{Charges, Context, Model, Models};
+use callgraph::profile::Profile;
+use callgraph::{Graph, Partition};
+use events::{Failure, Layout, Pid};
+use std::rc::Rc;
+
+pub struct Simulation {
+    pub shared: Rc<Shared>,
+    pub catalog: Catalog,
+    pub traces: Traces,
+    pub models: Models,
+    /// What the models have found in the current batch.
+    pub charges: Charges,
+    pub costs: Costs,
+    pub parts: Parts,
+    pub progress: Progress,
+    pub instrumenting: bool,
+}
+
+impl Simulation {
+    pub fn new(shared: Rc<Shared>, pid: Pid, command: String) -> Self {
+        let models = Models::new(shared.options(), &shared.columns);
+        let (catalog, graph) =
+            (Catalog::new(shared.setup.clone(), pid, models.watched()), Graph::new(shared.graph_settings()));
+        Self::without_costs(shared, pid, command, catalog, models, graph)
+    }
+
+    pub fn fork(&self, child: Pid) -> Self {
+        let mut catalog = self.catalog.fork(child);
+        let (graph, command) = (self.costs.graph.fork(&mut catalog), self.parts.command.clone());
+        let child = Self::without_costs(self.shared.clone(), child, command, catalog, self.models.fork(), graph);
+        Self { traces: Traces::new(self.traces.layout()), instrumenting: self.instrumenting, ..child }
+    }
+
+    fn without_costs(
+        shared: Rc<Shared>,
+        pid: Pid,
+        command: String,
+        catalog: Catalog,
+        models: Models,
+        graph: Graph,
+    ) -> Self {
+        Self {
+            catalog,
+            traces: Traces::new(Layout::default()),
+            models,
+            charges: Charges::default(),
+            costs: Costs::new(graph, shared.options(), &shared.columns),
+            parts: Parts::new(pid, command, shared.columns.count()),
+            progress: Progress::new(shared.options()),
+            instrumenting: shared.options().instr_atstart,
+            shared,
+        }
+    }
+
+    pub fn restart(&mut self, layout: Layout) {
+        self.costs.restart(&self.traces, &self.charges.sites);
+        self.models.iter().for_each(|model| model.restart());
+        (self.traces, self.charges) = (Traces::new(layout), Charges::default());
+    }
+
+    pub fn wanted_layout(&self) -> Layout {
+        if !self.instrumenting {
+            return Layout::default();
+        }
+        let (needs, stack) = (self.models.needs(), self.shared.tracks_calls());
+        Layout { addresses: needs.addresses, stack, arguments: stack && needs.watched.is_some(), sieve: needs.sieve }
+    }
+
+    /// Whether records are simulated: instrumentation is on, and the engine has caught up with that.
+    pub fn is_active(&self) -> bool {
+        self.instrumenting && self.traces.layout() == self.wanted_layout()
+    }
+
+    /// Visits each model with the context in which it can charge the running thread.
+    pub fn each_model(&mut self, visit: impl FnMut(&mut dyn Model, &mut Context<'_>)) {
+        self.models.with_context(&mut self.costs, &self.catalog, visit);
+    }
+
+    /// Has the running function pay the charges of the records before unit `end`.
+    #[inline]
+    pub fn pay_before(&mut self, end: usize) {
+        self.costs.pay_before(end, &mut self.charges, self.models.listeners(&self.catalog));
+    }
+
+    /// Ends the timeline's interval, or the part, if that is due.
+    pub fn meet_deadlines(&mut self) -> Result<(), Failure> {
+        if let Some(end) = self.progress.take_sample() {
+            self.costs.graph.end_interval(end);
+        }
+        self.progress.take_dump().map_or(Ok(()), |period| self.dump(&format!("--dump-every-bb={period}"), None))
+    }
+
+    /// Clears the costs of one partition, or of all.
+    pub fn zero(&mut self, only: Option<Partition>) {
+        let (parts, ending) = self.ending(only);
+        parts.zero(ending);
+    }
+
+    /// Ends the part in one partition, or in all.
+    pub fn dump(&mut self, trigger: &str, only: Option<Partition>) -> Result<(), Failure> {
+        self.write_part(trigger, only, None)
+    }
+
+    /// Ends the last part. Its first profile gets these further descriptions.
+    pub fn dump_last(&mut self, descriptions: Vec<(String, String)>) -> Result<(), Failure> {
+        self.write_part("Program termination", None, Some(descriptions))?;
+        self.shared.output.borrow_mut().finished(self.parts.pid, &self.parts.dumped)
+    }
+
+    fn write_part(
+        &mut self,
+        trigger: &str,
+        only: Option<Partition>,
+        mut closing: Option<Vec<(String, String)>>,
+    ) -> Result<(), Failure> {
+        self.prefetch_lines();
+        let (shared, last) = (self.shared.clone(), closing.is_some());
+        let (parts, ending) = self.ending(only);
+        parts.dump(ending, trigger, last, |mut profile: Profile, totals| {
+            closing.iter_mut().for_each(|closing| profile.header.descriptions.append(closing));
+            add_row(&mut shared.totals.borrow_mut(), totals);
+            shared.output.borrow_mut().part(profile, last)
+        })
+    }
+
+    fn ending(&mut self, only: Option<Partition>) -> (&mut Parts, Ending<'_>) {
+        let Self { shared, catalog, traces, models, charges, costs, parts, progress, .. } = self;
+        let (sites, columns, executed) = (&charges.sites, &shared.columns, progress.executed);
+        (parts, Ending { only, costs, models, catalog, traces, sites, columns, executed })
+    }
+
+    /// Has another thread find the source lines of the traces defined since the last time.
+    pub fn prefetch_lines(&mut self) {
+        if self.shared.options().dump_line {
+            let wanted = self.catalog.objects.with_large_line_tables(self.traces.take_new_starts());
+            self.shared.setup.library.prefetch_lines(wanted);
+        }
+    }
+}
