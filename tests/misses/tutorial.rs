@@ -1,6 +1,7 @@
-//! Runs the session in docs/memory.md.
+//! Runs the sessions in the manual, and checks its table of events.
 
-use crate::support::{RGRIND, source};
+use crate::support::{Job, RGRIND, source};
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
 
@@ -18,11 +19,10 @@ fn is_like(shown: &str, printed: &str) -> bool {
     shown.clone().count() == printed.clone().count() && shown.zip(printed).all(same_word)
 }
 
-#[test]
-fn the_page_on_memory_shows_real_output() {
-    let page = include_str!("../../docs/memory.md");
+/// Runs the commands of a page beside a copy of `program`, and returns how many lines of output it compared.
+fn assert_real_output(page: &str, program: &str, is_like: fn(&str, &str) -> bool) -> usize {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::copy(source("misses/transpose.c"), folder.path().join("transpose.c")).unwrap();
+    std::fs::copy(source(&format!("misses/{program}")), folder.path().join(program)).unwrap();
     let path = format!("{}:{}", Path::new(RGRIND).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let blocks = page.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let mut compared = 0;
@@ -40,5 +40,33 @@ fn the_page_on_memory_shows_real_output() {
             compared += 1;
         }
     }
-    assert!(compared >= 8, "the page shows only {compared} lines");
+    compared
+}
+
+#[test]
+fn the_page_on_memory_shows_real_output() {
+    assert!(assert_real_output(include_str!("../../docs/memory.md"), "transpose.c", is_like) >= 8);
+}
+
+#[test]
+fn the_page_on_architecture_shows_real_cost_lines() {
+    assert!(assert_real_output(include_str!("../../docs/architecture.md"), "sum.S", str::eq) >= 7);
+}
+
+#[test]
+fn the_table_of_events_has_every_event_and_an_option_that_counts_it() {
+    let events = |options: &[&str]| -> BTreeSet<String> {
+        let run = Job::guest("misses/sum.S").rgrind(options);
+        let profile = std::fs::read_to_string(&run.files()[0]).unwrap();
+        profile.lines().find_map(|line| line.strip_prefix("events: ")).unwrap().split(' ').map(String::from).collect()
+    };
+    let (mut listed, mut options) = (BTreeSet::new(), BTreeSet::new());
+    for row in include_str!("../../docs/events.md").lines().filter(|line| line.starts_with("| `")) {
+        let [event, option] = [1, 2].map(|cell| row.split('|').nth(cell).unwrap().trim_matches([' ', '`']));
+        let option = option.replace("size,ways,line", "262144,8,64").replace("Always", "--tool=callgrind");
+        assert!(events(&[&option]).contains(event), "{option} does not count {event}");
+        listed.insert(event.to_owned());
+        options.insert(option);
+    }
+    assert_eq!(options.iter().flat_map(|option| events(&[option])).collect::<BTreeSet<_>>(), listed);
 }
