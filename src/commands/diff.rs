@@ -49,7 +49,11 @@ impl Args {
         let comparison = self.compare(&old, &new)?;
         let judgement = Judgement::new(&comparison, &self.limits, &self.table.events, self.table.format().is_data())?;
         self.write_page(&comparison, [&old, &new])?;
-        self.table.show(&judgement.document(self.table.top()))?;
+        let mut document = judgement.document(self.table.top());
+        for run in [&old, &new] {
+            run.warnings.iter().cloned().chain(run.missing_parts()).for_each(|warning| document.warn(warning));
+        }
+        self.table.show(&document)?;
         Ok(if judgement.passed() { 0 } else { REGRESSION })
     }
 
@@ -76,7 +80,5 @@ impl Args {
 }
 
 fn load(path: &PathBuf) -> Result<Run, Error> {
-    let run = Input::find(std::slice::from_ref(path))?.merge()?;
-    run.warnings.iter().chain(&run.missing_parts()).for_each(|warning| warn(warning));
-    Ok(run)
+    Input::find(std::slice::from_ref(path))?.merge()
 }

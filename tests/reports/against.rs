@@ -56,6 +56,15 @@ fn a_cargo_project_needs_no_settings_and_the_function_is_named() {
 }
 
 #[test]
+fn cargo_builds_the_program_of_a_command_on_both_sides() {
+    let desk = repository(&[("README", "")]);
+    let example = format!("{}/examples/cargo/.", env!("CARGO_MANIFEST_DIR"));
+    desk.ok(&format!("cd repo; cp -r '{example}' .; {COMMIT}; git branch -f main"));
+    desk.ok("cd repo; sed -i 's|binary_search(word).is_ok()|contains(word)|' src/main.rs");
+    desk.sh("cd repo; rgrind check --against=main").expect(1, &["words::count_known"]);
+}
+
+#[test]
 fn the_base_is_the_merge_base_and_no_path_changes_a_count() {
     let desk = c_repository(&bench("a", 1));
     desk.ok(&format!("cd repo; git checkout -q main; sed -i s/100000/5/ prog.c; {COMMIT}; git checkout -q topic"));

@@ -166,3 +166,18 @@ fn wait_for_benchmarks_to_end(desk: &Desk) {
         |process: std::fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == desk.path(""));
     crate::support::wait_until("the benchmark ends", || !std::fs::read_dir("/proc").unwrap().flatten().any(works_here));
 }
+
+/// The files in `released` were written by version 0.1.0.
+#[test]
+fn baselines_and_shards_of_the_first_release_are_still_judged() {
+    let (desk, program) = (Desk::new(), crate::support::guest("exact/loops.S"));
+    desk.ok(&format!(
+        "cp -r '{}/tests/reports/released/.' .; cp '{}' loops",
+        env!("CARGO_MANIFEST_DIR"),
+        program.display()
+    ));
+    desk.sh("rgrind check --merge shard-*.json").expect(0, &["2 passed\n"]);
+    desk.sh("rgrind check").expect(0, &["9,194 9,194", "2 passed\n"]);
+    desk.sh("sed -i 's/^totals = .9194/totals = [9193/' rgrind-baselines/plain.toml; rgrind check")
+        .expect(1, &["1 regressed"]);
+}

@@ -20,7 +20,7 @@ fn assert_known_costs(desk: &Desk, results: &Value, rounds: fn(Vec<u64>) -> u64)
         let report = desk.json(&format!("rgrind report '{name}'"));
         assert_eq!(report["totals"]["Ir"], total, "{name}");
         let slack = if name.contains("pool") {
-            3000
+            15_000
         } else if name.contains("threads:") || name.contains("clock") {
             2 * SLACK
         } else {

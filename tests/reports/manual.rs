@@ -38,14 +38,38 @@ fn the_c_project_goes_from_nothing_to_a_failing_check() {
 
 #[test]
 fn the_cargo_project_goes_from_nothing_to_a_failing_check() {
-    walk_through("A Cargo project", "cargo", "words::count_known");
+    walk_through("One function of a program", "cargo", "words::count_known");
 }
 
 #[test]
-fn the_reference_of_settings_is_a_valid_suite() {
+fn the_reference_of_settings_is_valid() {
     let desk = Desk::new();
-    desk.write("rgrind.toml", blocks(CI, "rgrind.toml", "toml")[0]);
-    desk.sh("rgrind check other").expect(2, &["there is no benchmark `other`; did you mean `parse`?"]);
+    desk.write("rgrind.toml", blocks(CI, "rgrind.toml", "toml")[0]).write("Makefile", "all:").write("src/lib.rs", "");
+    desk.write("Cargo.toml", "[package]\nname = 'empty'\nedition = '2021'\n[features]\nsimd = []\n[workspace]");
+    desk.sh("rgrind check pares").expect(2, &["there is no benchmark `pares`; did you mean `parse`?"]);
+}
+
+#[test]
+fn bisecting_finds_the_commit_and_skips_one_that_does_not_build() {
+    let desk = copy_of("c");
+    desk.ok(
+        "commit() { git add -A; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m \"$1\"; }
+         git init -q; sed -i 's/name = \"primes/name = \"parse/' rgrind.toml; commit first; git tag v1.0; commit harmless
+         sed -i 's|d \\* d <= n|d * d <= 2 * n|' primes.c; commit culprit; commit later
+         echo broken >>primes.c; commit broken; commit still; sed -i '$d' primes.c; commit mended; commit last",
+    );
+    let answer = desk.sh(blocks(CI, "Finding the commit", "sh")[0]).expect(0, &["is the first bad commit"]);
+    assert!(answer.stdout.split("first bad commit").nth(1).unwrap().contains("culprit"), "{}", answer.stdout);
+}
+
+#[test]
+#[ignore = "needs actionlint"]
+fn the_workflows_pass_actionlint() {
+    let (desk, workflows) = (Desk::new(), blocks(CI, "GitHub Actions", "yaml"));
+    assert_eq!(workflows.len(), 2);
+    for workflow in workflows {
+        desk.write("workflow.yml", workflow).ok("actionlint workflow.yml");
+    }
 }
 
 #[test]

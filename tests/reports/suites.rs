@@ -102,6 +102,10 @@ fn a_suite_has_baselines_limits_by_name_and_shards() {
     desk.write("rgrind.toml", "[[suite]]\nbenchmark_limits = { 'var*' = { Ir = '5%' }, typo = { Ir = '0%' } }");
     desk.sh("rgrind check").expect(0, &["+5% ok", "`typo`, which fits no benchmark"]);
     desk.write("rounds", "9000").sh("rgrind check").expect(0, &["+5% improved", "1 improved, 1 passed"]);
+
+    desk.write("rgrind.toml", "[[suite]]\nbenchmark_limits = { variable = { Bcm = 1000 } }");
+    desk.ok("rgrind check --update; echo 9300 >rounds");
+    desk.sh("rgrind check").expect(1, &["1,000 ok", "its limit is +1%"]);
 }
 
 #[test]
@@ -134,6 +138,11 @@ fn work_in_another_thread_is_named_in_every_format_or_counted() {
             .expect(0, &["other threads or processes", "--collect-during"]);
     }
     desk.sh("rgrind check --keep-profiles . >/dev/null; rgrind report thread.callgrind").expect(0, &["other threads"]);
+
+    for format in ["json", "markdown"] {
+        let diff = desk.ok(&format!("rgrind diff thread.callgrind thread.callgrind --format={format}"));
+        assert!(diff.contains("other threads"), "{diff}");
+    }
 
     desk.write("rgrind.toml", pool_bench("thread", "during", 1000))
         .sh("rgrind check")

@@ -91,13 +91,14 @@ pub struct Rules {
 
 impl Rules {
     /// `benchmark` with the limits for its name, unless it is excluded.
-    pub fn apply(&self, mut benchmark: Benchmark) -> Option<Benchmark> {
+    pub fn apply(&self, benchmark: Benchmark) -> Option<Benchmark> {
+        let mut benchmark = benchmark.with_some_limit();
         for (pattern, limit) in &self.limits {
             if benchmark.is_named(pattern) {
                 set_limit(&mut benchmark.limits, limit.clone());
             }
         }
-        (!self.excluded.iter().any(|pattern| benchmark.is_named(pattern))).then(|| benchmark.with_some_limit())
+        (!self.excluded.iter().any(|pattern| benchmark.is_named(pattern))).then_some(benchmark)
     }
 }
 

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub const MANIFEST: &str = "Cargo.toml";
+pub const LOCK_FILE: &str = "Cargo.lock";
 
 /// Iterations are found, and regressions named, by the symbols.
 const KEEP_SYMBOLS: [&str; 2] = ["--config", "profile.bench.strip=\"none\""];

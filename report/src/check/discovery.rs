@@ -5,6 +5,7 @@ use super::cargo::{Cargo, Target};
 use super::child::{Supervisor, describe};
 use super::harness::Harness;
 use super::project::{Origin, Project};
+use super::provenance::is_stripped;
 use super::{Benchmark, program};
 use crate::{Error, printable};
 use std::collections::BTreeMap;
@@ -93,6 +94,10 @@ fn list(origin: &Origin, mut program: Benchmark, harness: Harness, supervisor: S
     }
     if harness == Harness::CodSpeed {
         return vec![Benchmark { method: Method::Dumps(origin.rules.clone()), ..program }];
+    }
+    if matches!(harness, Harness::Criterion | Harness::Divan) && is_stripped(Path::new(&program.command[0])) {
+        let message = "it has no symbols, by which its iterations are found; build it with `strip = false`";
+        return vec![unlisted(program, message.to_owned().into())];
     }
     let ids = match harness.list(&program, supervisor) {
         // Cargo builds every library and program with libtest, and most have only tests.

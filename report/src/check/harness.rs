@@ -17,7 +17,7 @@ pub const ONE_NANOSECOND: &str = "0.000000001";
 /// Text that a program holds if it uses a harness, whether or not it was stripped. CodSpeed's variants of the others
 /// come first.
 const MARKERS: [(&str, Harness); 8] = [
-    ("Harness: codspeed", Harness::CodSpeed),
+    ("codspeed is enabled, but no performance measurement", Harness::CodSpeed),
     ("Codspeed mode: simulation", Harness::CodSpeed),
     ("Codspeed mode: instrumentation", Harness::CodSpeed),
     ("RUST_TEST_THREADS", Harness::Libtest),

@@ -157,7 +157,9 @@ impl Project {
         let relocate = |path: &Path| {
             let whole = Path::new(".").join(path);
             let whole = whole.canonicalize().or_else(|_| std::path::absolute(&whole)).unwrap_or(whole);
-            whole.strip_prefix(from).map(|within| to.join(within).components().collect()).unwrap_or(whole)
+            // The copy may itself lie within the tree.
+            let within = whole.strip_prefix(from).ok().filter(|_| !whole.starts_with(to));
+            within.map(|within| to.join(within).components().collect()).unwrap_or(whole)
         };
         let relocate_word = |word: &mut String| {
             if let Ok(within) = Path::new(word).strip_prefix(from) {

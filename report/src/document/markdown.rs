@@ -18,7 +18,7 @@ pub fn write(out: &mut dyn Write, document: &Document) -> io::Result<()> {
             Block::Table(table) => write_table(out, table)?,
         }
     }
-    Ok(())
+    document.warnings.iter().try_for_each(|warning| writeln!(out, "Warning: {}\n", escape(warning)))
 }
 
 fn write_table(out: &mut dyn Write, table: &Table) -> io::Result<()> {

@@ -87,13 +87,14 @@ impl<'a> Document<'a> {
         self.facts.push((key, value.into()));
     }
 
-    pub(crate) fn warn(&mut self, warning: String) {
+    #[doc(hidden)]
+    pub fn warn(&mut self, warning: String) {
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
     }
 
-    /// What the reader must know. Of the formats, only JSON includes these.
+    /// What the reader must know. Of the formats, only JSON and Markdown include these.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -34,7 +34,7 @@ fn forms(c: &mut Criterion) {
     });
     c.bench_function("lazy 10000", |b| {
         static TABLE: Once = Once::new();
-        b.iter(|| (TABLE.call_once(|| drop(timed_spin(900_000))), spin(10_000)))
+        b.iter(|| (TABLE.call_once(|| _ = timed_spin(900_000)), spin(10_000)))
     });
     c.bench_function("reads the clock 3000", |b| b.iter(|| (spin(1000), timed_spin(1000), spin(1000))));
     c.bench_function("custom 8000", |b| {

@@ -41,9 +41,8 @@ impl Cache {
             Error::Refused(format!("cannot use {}: {error}; set XDG_CACHE_HOME to a writable folder", folder.display()))
         };
         fs::create_dir_all(&folder).map_err(refuse)?;
-        // Backups skip such a folder, and so does the copy of a work tree that has the cache inside.
-        fs::write(folder.with_file_name("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")
-            .map_err(refuse)?;
+        // GitLab caches only folders of the work tree.
+        fs::write(folder.join(".gitignore"), "*\n").map_err(refuse)?;
         let (lock, mut waiting) = (File::create(folder.join("lock")).map_err(refuse)?, Some(waiting));
         loop {
             match lock.try_lock() {

@@ -1,6 +1,7 @@
 //! Reads a git repository, and copies its trees elsewhere. It writes nothing into the repository.
 
 use crate::Error;
+use crate::check::cargo::LOCK_FILE;
 use crate::check::child::Supervisor;
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -82,7 +83,7 @@ impl Repository {
     /// The files called Cargo.lock that git ignores, as libraries often have it.
     pub fn ignored_lock_files(&self) -> Result<Vec<PathBuf>, Error> {
         let ignored = self.ask(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"])?;
-        Ok(paths(&ignored).filter(|path| path.ends_with("Cargo.lock")).map(Path::to_owned).collect())
+        Ok(paths(&ignored).filter(|path| path.ends_with(LOCK_FILE)).map(Path::to_owned).collect())
     }
 
     /// Fills the empty folder `tree` with the files of `commit`, and those of its submodules.

@@ -8,7 +8,7 @@ mod cache;
 mod git;
 
 use super::benchmark::Failure;
-use super::cargo::MANIFEST;
+use super::cargo::{LOCK_FILE, MANIFEST};
 use super::discovery::{Listing, discover};
 use super::measure::Measurement;
 use super::profiler::Machine;
@@ -22,6 +22,7 @@ use base::{Base, Costs};
 use cache::Cache;
 use callgraph::profile::{Names, Profile};
 use git::Repository;
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -49,6 +50,18 @@ impl Trees<'_> {
         Ok(())
     }
 
+    /// Takes up the lock files that Cargo has just written for a work tree that has none.
+    fn adopt_new_lock_files(&mut self) {
+        let (project, tree) = (self.head_project(), self.cache.tree());
+        let folders = project.suites.iter().map(|suite| &suite.template.cwd).chain([&project.folder]);
+        let folders = folders.filter_map(|folder| folder.strip_prefix(&tree).ok()).flat_map(Path::ancestors);
+        for path in folders.map(|folder| folder.join(LOCK_FILE)).collect::<BTreeSet<_>>() {
+            if !self.repository.root.join(&path).exists() {
+                self.lock_files.extend(fs::read(tree.join(&path)).ok().map(|bytes| (path, bytes)));
+            }
+        }
+    }
+
     fn head_project(&self) -> Project {
         self.choice.project.moved(&self.repository.root, &self.cache.tree())
     }
@@ -69,10 +82,11 @@ pub fn check(request: &Request, choice: &Choice, revision: &str, session: Sessio
     let read =
         |path: PathBuf| Some((fs::read(repository.root.join(&path)).ok()?, path)).map(|(bytes, path)| (path, bytes));
     let lock_files = repository.ignored_lock_files()?.into_iter().filter_map(read).collect();
-    let trees = Trees { request, choice, repository, cache, lock_files };
+    let mut trees = Trees { request, choice, repository, cache, lock_files };
 
     tell("building the work tree");
     let head = measure_head(&trees, session)?;
+    trees.adopt_new_lock_files();
     let Project { folder, build, benchmarks, suites, .. } = trees.head_project();
     let inputs = (&commit, format!("{:?}", (folder, build, benchmarks, suites)), &trees.lock_files);
     let results = trees.cache.base(inputs, &session.runner.profiler, supervisor)?;
