@@ -36,6 +36,18 @@ pub struct Config {
     pub time_system_calls: bool,
 }
 
+/// More about how a program is run, beside its [`Config`].
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Whether ids, the order of folders, inode numbers and the host's state are fixed too.
+    pub hermetic: bool,
+    /// Whether the program may use io_uring, which works in real time and beside the schedule.
+    pub io_uring: bool,
+    /// Whether the session is [told](crate::Session::answered) the answer to every system call. That is slow.
+    pub report_answers: bool,
+}
+
 /// How instructions are observed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Engine {

@@ -25,6 +25,9 @@ pub enum Error {
          --engine=step, which shares none"
     )]
     Overwritten(&'static str),
+    /// The tracer got `SIGTERM` while it waited in vain for a thread to stop.
+    #[error("ended by SIGTERM while the program was stuck in the kernel. Look for a file system or device that hangs")]
+    Stalled,
     /// An observer or the session failed.
     #[error("{0}")]
     Observer(events::Failure),

@@ -1,10 +1,15 @@
 //! The queues of emulated futexes.
 
 use crate::os::Tid;
-use crate::space::FileId;
+use crate::os::memory::Memory;
+use crate::space::{Content, FileId, Region, Space};
 use events::GuestAddr;
+use libc::{FUTEX_OWNER_DIED, FUTEX_TID_MASK, FUTEX_WAITERS};
 use rustc_hash::FxHashMap;
+use schedule::Scheduler;
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 
 /// What makes two futex words the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,9 +20,21 @@ pub(crate) enum Key {
     Shared(FileId, u64),
 }
 
-#[derive(Clone, Copy, Debug)]
+impl Key {
+    pub(crate) fn of(space: &Rc<RefCell<Space>>, address: GuestAddr, private: bool) -> Self {
+        match space.borrow().find(address).filter(|(_, region)| region.shared && !private) {
+            Some((_, Region { content: Content::File(file, origin), .. })) => Self::Shared(file.id, address - *origin),
+            _ => Self::Private(Rc::as_ptr(space) as usize, address),
+        }
+    }
+}
+
+#[derive(Clone)]
 pub(crate) struct Sleeper {
     pub(crate) thread: Tid,
+    /// What it writes in the word of a lock that it owns.
+    pub(crate) id: u32,
+    pub(crate) memory: Memory,
     pub(crate) address: GuestAddr,
     /// The word's value when the thread went to sleep.
     pub(crate) value: u32,
@@ -45,7 +62,7 @@ impl Futexes {
         self.places.contains_key(&thread)
     }
 
-    pub(crate) fn is_awaited(&self, key: Key) -> bool {
+    fn is_awaited(&self, key: Key) -> bool {
         self.queues.contains_key(&key)
     }
 
@@ -77,10 +94,59 @@ impl Futexes {
         }
     }
 
+    pub(crate) fn wake(&mut self, key: Key, count: usize, bitset: u32, scheduler: &mut Scheduler<Tid>) -> usize {
+        let woken = self.take(key, count, |sleeper| sleeper.bitset & bitset != 0 && !sleeper.wants_lock);
+        woken.iter().for_each(|sleeper| scheduler.wake(sleeper.thread));
+        woken.len()
+    }
+
+    /// Gives a free lock, whose word is `word`, to the thread that has waited longest.
+    pub(crate) fn hand_over(&mut self, key: Key, word: u32, scheduler: &mut Scheduler<Tid>) {
+        if let Some(next) = self.take(key, 1, |sleeper| sleeper.wants_lock).first() {
+            next.memory.write_u32(next.address, self.lock_word(key, next.id, word));
+            scheduler.wake(next.thread);
+        }
+    }
+
+    pub(crate) fn lock_word(&self, key: Key, owner: u32, old: u32) -> u32 {
+        owner | old & FUTEX_OWNER_DIED | if self.is_awaited(key) { FUTEX_WAITERS } else { 0 }
+    }
+
+    /// Passes on the locks of a thread that has ended, and whose id in their words was `owner`. The kernel has marked
+    /// the robust ones, but found nobody waiting.
+    pub(crate) fn release_locks_of(&mut self, owner: u32, scheduler: &mut Scheduler<Tid>) {
+        for (key, sleeper) in self.find(|_, sleeper| sleeper.wants_lock || sleeper.value & FUTEX_WAITERS != 0) {
+            let Some(word) = sleeper.memory.u32(sleeper.address) else { continue };
+            if sleeper.wants_lock && [0, owner].contains(&(word & FUTEX_TID_MASK)) {
+                self.hand_over(key, word | FUTEX_OWNER_DIED, scheduler);
+            } else if word & !FUTEX_WAITERS == FUTEX_OWNER_DIED && word != sleeper.value {
+                self.wake(key, 1, u32::MAX, scheduler);
+            }
+        }
+    }
+
+    /// Wakes the sleepers on named shared memory whose word has changed with no wake that the tracer could see, as
+    /// when an outsider has changed it. Returns whether there were any.
+    pub(crate) fn wake_changed(&mut self, scheduler: &mut Scheduler<Tid>) -> bool {
+        let mut any = false;
+        for (key, sleeper) in self.find(|key, _| matches!(key, Key::Shared(file, _) if file.device != 0)) {
+            match sleeper.memory.u32(sleeper.address) {
+                Some(word) if sleeper.wants_lock && word & FUTEX_TID_MASK == 0 => self.hand_over(key, word, scheduler),
+                Some(word) if !sleeper.wants_lock && word != sleeper.value => {
+                    self.remove(sleeper.thread);
+                    scheduler.wake(sleeper.thread);
+                }
+                _ => continue,
+            }
+            any = true;
+        }
+        any
+    }
+
     /// The sleepers that `wanted` accepts, oldest first.
-    pub(crate) fn find(&self, wanted: impl Fn(Key, &Sleeper) -> bool) -> Vec<(Key, Sleeper)> {
-        let all = self.queues.iter().flat_map(|(&key, queue)| queue.iter().map(move |&sleeper| (key, sleeper)));
-        let mut found: Vec<_> = all.filter(|(key, sleeper)| wanted(*key, sleeper)).collect();
+    fn find(&self, wanted: impl Fn(Key, &Sleeper) -> bool) -> Vec<(Key, Sleeper)> {
+        let all = self.queues.iter().flat_map(|(&key, queue)| queue.iter().map(move |sleeper| (key, sleeper)));
+        let mut found: Vec<_> = all.filter(|(key, it)| wanted(*key, it)).map(|(key, it)| (key, it.clone())).collect();
         found.sort_by_key(|(_, sleeper)| self.places[&sleeper.thread].1);
         found
     }

@@ -1,24 +1,32 @@
 //! Runs a program under ptrace on a fixed machine and reports what it executes, for rgrind.
 
 mod backoff;
+mod caller;
 mod config;
+mod descriptors;
 mod engine;
 mod error;
+mod files;
 mod futexes;
+mod ids;
 mod image;
 mod machine;
+mod monitor;
 mod os;
+mod parked;
 mod port;
 mod process;
+mod seccomp;
 mod session;
 mod space;
 mod syscalls;
+mod timeline;
 mod timers;
 mod tracee;
 mod tracer;
 mod world;
 
-pub use config::{Clock, Config, Cpu, Engine, Launch};
+pub use config::{Clock, Config, Cpu, Engine, Launch, Options};
 pub use error::Error;
-pub use session::{Ending, Hazard, Session};
-pub use tracer::run;
+pub use session::{Answer, Ending, Hazard, HostHazard, Session, Value};
+pub use tracer::{run, run_with};

@@ -19,6 +19,8 @@ pub(crate) struct Port {
 }
 
 impl Port {
+    pub(crate) const STAGE_SIZE: usize = 44 << 10;
+
     /// Maps a new arena in the thread's process, over whatever is there. `empty_text` points to a zero byte.
     pub(crate) fn create(tracee: &mut Tracee, arena: Arena, empty_text: GuestAddr) -> Result<Self> {
         let failed = |error| Error::Host("share memory with the program", error);
@@ -28,7 +30,7 @@ impl Port {
             "share memory with the program",
             Call::new(libc::SYS_memfd_create, &[empty_text.0, flags.into()]),
         )?;
-        let file = File::options().read(true).write(true).open(procfs::descriptor(tracee.tid, fd as i32));
+        let file = procfs::descriptor(tracee.tid, fd as i32).open_for_writing();
         let port = file.and_then(|file| Self::fill(&file, arena)).map_err(failed)?;
 
         // The code goes first: after a fork, it replaces the gadget that these very calls run from.
@@ -90,10 +92,21 @@ impl Port {
         self.set(Slot::ResumeAt, registers.rip);
     }
 
-    /// Puts arguments for an injected call in the process. They last until the next such.
+    /// Puts arguments for an injected call in the process, at most [`Self::STAGE_SIZE`] bytes. They last until the
+    /// next such.
     pub(crate) fn stage(&self, bytes: &[u8]) -> GuestAddr {
-        self.memory.write(Arena::SCRATCH.start, bytes);
-        GuestAddr(self.arena.address(Arena::SCRATCH.start).0)
+        self.put(Arena::SCRATCH.start, bytes)
+    }
+
+    /// The same for the changed copy of the program's own argument, which injected calls leave alone. There are two
+    /// places of 8 KiB.
+    pub(crate) fn stage_argument(&self, place: usize, bytes: &[u8]) -> GuestAddr {
+        self.put(Arena::SCRATCH.start + Self::STAGE_SIZE + place * (8 << 10), bytes)
+    }
+
+    fn put(&self, offset: usize, bytes: &[u8]) -> GuestAddr {
+        self.memory.write(offset, bytes);
+        GuestAddr(self.arena.address(offset).0)
     }
 
     pub(crate) fn is_trap(&self, address: u64) -> bool {

@@ -1,35 +1,81 @@
 //! What the tracer knows of a process and of a thread.
 
+use crate::caller::Caller;
+use crate::descriptors::Descriptors;
 use crate::engine::Engine;
+use crate::machine::PROCESSORS;
 use crate::os::Tid;
 use crate::os::signal::{FAULTS, Signal, SignalSet};
+use crate::seccomp::Filters;
 use crate::space::Space;
 use crate::syscalls::Pending;
-use crate::timers::TimerId;
+use crate::timeline::{ThreadClock, Timeline};
 use crate::tracee::Tracee;
 use events::{GuestAddr, Observer, ThreadNumber};
-use rustc_hash::FxHashMap;
 use schedule::{Nanos, Random};
 use std::cell::RefCell;
 use std::rc::Rc;
 use translate::Arrival;
 
 pub(crate) struct Thread {
+    pub(crate) id: Tid,
     pub(crate) tracee: Tracee,
     pub(crate) process: Tid,
     pub(crate) number: ThreadNumber,
     pub(crate) arrival: Arrival,
     /// The system call that it is in.
     pub(crate) call: Option<Pending>,
-    /// The word that the kernel clears when the thread ends.
-    pub(crate) clear_tid: Option<GuestAddr>,
-    /// The fixed machine's processors that it may run on.
-    pub(crate) affinity: u64,
+    /// Whether that has been left to a seccomp filter that does not allow it.
+    pub(crate) is_call_filtered: bool,
+    /// Whether start-up code has made it, and will not act on the answer.
+    pub(crate) is_unused_answer: bool,
+    /// Its CPU time when it asked for its own affinity by id, as a runtime does that sets up a thread.
+    pub(crate) set_up_at: Option<Nanos>,
+    pub(crate) traits: ThreadTraits,
 }
 
 impl Thread {
-    pub(crate) fn new(tracee: Tracee, process: Tid, number: ThreadNumber, affinity: u64) -> Self {
-        Self { tracee, process, number, arrival: Arrival::Branch, call: None, clear_tid: None, affinity }
+    pub(crate) fn new(tracee: Tracee, process: Tid, number: ThreadNumber, traits: ThreadTraits) -> Self {
+        Self {
+            id: tracee.tid,
+            tracee,
+            process,
+            number,
+            arrival: Arrival::Branch,
+            call: None,
+            is_call_filtered: false,
+            is_unused_answer: false,
+            set_up_at: None,
+            traits,
+        }
+    }
+}
+
+/// What a thread has told the kernel about itself.
+#[derive(Clone)]
+pub(crate) struct ThreadTraits {
+    /// The word that the kernel clears when the thread ends.
+    pub(crate) clear_tid: Option<GuestAddr>,
+    /// The head of its list of robust locks. Followed only when ids are virtual.
+    pub(crate) robust_list: Option<GuestAddr>,
+    /// The fixed machine's processors that it may run on.
+    pub(crate) affinity: u64,
+    pub(crate) filters: Filters,
+    /// Whether `PR_SET_TSC` has made reading the time-stamp counter a fault.
+    pub(crate) time_stamp_faults: bool,
+}
+
+impl Default for ThreadTraits {
+    fn default() -> Self {
+        let (affinity, filters) = ((1 << PROCESSORS) - 1, Filters::default());
+        Self { clear_tid: None, robust_list: None, affinity, filters, time_stamp_faults: false }
+    }
+}
+
+impl ThreadTraits {
+    /// Those of a new thread, or after `exec`.
+    pub(crate) fn inherited(&self) -> Self {
+        Self { clear_tid: None, robust_list: None, ..self.clone() }
     }
 }
 
@@ -46,34 +92,84 @@ pub(crate) struct Process {
     pub(crate) engine: Engine,
     pub(crate) traits: Traits,
     pub(crate) random: Random,
-    /// How many of the observer's instructions the clock has been advanced by.
-    pub(crate) clocked_instructions: u64,
     /// The thread that waits in `vfork` for this process to execute or end.
     pub(crate) vfork_parent: Option<Tid>,
-    /// Whether the C library has yet to make its own small call for random bytes.
-    pub(crate) starting: bool,
+}
+
+impl Process {
+    pub(crate) fn new(
+        id: Tid,
+        observer: Box<dyn Observer>,
+        space: Rc<RefCell<Space>>,
+        engine: Engine,
+        traits: Traits,
+        random: Random,
+    ) -> Self {
+        let first = ThreadNumber(1);
+        Self {
+            id,
+            threads: Vec::new(),
+            newest_thread: first,
+            observed: first,
+            observer,
+            space,
+            engine,
+            traits,
+            random,
+            vfork_parent: None,
+        }
+    }
+
+    pub(crate) fn caller<'a>(&self, tracee: &'a mut Tracee) -> Caller<'a> {
+        Caller { tracee, port: self.engine.port.clone(), process: self.id }
+    }
+
+    pub(crate) fn clock<'a>(&'a mut self, thread: Tid, time: &'a mut Timeline) -> ThreadClock<'a> {
+        ThreadClock::new(time, &mut self.engine, &mut *self.observer, self.id, thread)
+    }
+
+    /// The process is leaving its address space. Returns the thread that was waiting for that.
+    pub(crate) fn leave_space(&mut self) -> Option<Tid> {
+        self.space.borrow_mut().abandoned.push(self.engine.port.arena);
+        self.vfork_parent.take()
+    }
 }
 
 /// What a child gets a copy of.
 #[derive(Clone)]
 pub(crate) struct Traits {
     pub(crate) actions: Actions,
-    /// The descriptors that are not what the kernel takes them for.
-    pub(crate) descriptors: FxHashMap<i32, Descriptor>,
-    /// Whether the program has set a stack limit of its own, which it is then shown.
-    pub(crate) own_stack_limit: bool,
+    pub(crate) descriptors: Descriptors,
+    /// The soft and hard limit on the stack that the program has set, and is shown.
+    pub(crate) stack_limit: Option<[u64; 2]>,
     /// What the program takes its dumpable flag to be.
     pub(crate) dumpable: bool,
     /// The CPU time of the children that have ended.
     pub(crate) children_time: Nanos,
+    /// Whether the C library has yet to make its own small call for random bytes.
+    pub(crate) starting: bool,
+    /// Whether its personality makes all readable memory executable.
+    pub(crate) read_implies_exec: bool,
+    /// Whether it has a `userfaultfd`, so that any instruction may wait for another thread.
+    pub(crate) has_user_faults: bool,
+    /// Whether a `SIGKILL` has a cause within the tree.
+    pub(crate) expects_kill: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Descriptor {
-    /// `/dev/urandom`, when that is seeded.
-    Random,
-    /// A `timerfd` on the virtual clock.
-    Timer(TimerId),
+impl Traits {
+    pub(crate) fn new(actions: Actions) -> Self {
+        Self {
+            actions,
+            descriptors: Descriptors::default(),
+            stack_limit: None,
+            dumpable: true,
+            children_time: Nanos::ZERO,
+            starting: true,
+            read_implies_exec: false,
+            has_user_faults: false,
+            expects_kill: false,
+        }
+    }
 }
 
 /// The kernel's `struct sigaction`: handler, flags, restorer and mask.

@@ -2,9 +2,10 @@
 
 use crate::image::layout;
 use crate::os::PAGE;
+use address::RangeMap;
 use events::GuestAddr;
-use std::collections::BTreeMap;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 use translate::Arena;
@@ -14,6 +15,12 @@ use translate::Arena;
 pub(crate) struct FileId {
     pub(crate) device: u64,
     pub(crate) inode: u64,
+}
+
+impl FileId {
+    pub(crate) fn of(file: &std::fs::Metadata) -> Self {
+        Self { device: file.dev(), inode: file.ino() }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -27,15 +34,14 @@ pub(crate) enum Content {
     Anonymous,
     Heap,
     Stack,
-    /// A file, from this offset on.
-    File(Rc<MappedFile>, u64),
+    /// A file, whose first byte would be at this address.
+    File(Rc<MappedFile>, GuestAddr),
     /// The tracer's, which the program is not shown.
     Hidden,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Region {
-    pub(crate) end: GuestAddr,
     /// `PROT_*` bits.
     pub(crate) protection: i32,
     pub(crate) shared: bool,
@@ -45,8 +51,8 @@ pub(crate) struct Region {
 }
 
 impl Region {
-    pub(crate) fn private(end: GuestAddr, protection: i32, content: Content) -> Self {
-        Self { end, protection, shared: false, rewritable: false, content }
+    pub(crate) fn private(protection: i32, content: Content) -> Self {
+        Self { protection, shared: false, rewritable: false, content }
     }
 
     pub(crate) fn is_executable(&self) -> bool {
@@ -58,21 +64,27 @@ impl Region {
         self.shared || self.rewritable || self.protection & libc::PROT_WRITE != 0
     }
 
-    /// The same region, `bytes` further in.
-    fn skipping(&self, bytes: u64) -> Self {
-        let mut rest = self.clone();
-        if let Content::File(_, offset) = &mut rest.content {
-            *offset += bytes;
+    /// The same region at an address that is `shift` higher.
+    pub(crate) fn moved(mut self, shift: u64) -> Self {
+        if let Content::File(_, origin) = &mut self.content {
+            *origin = *origin + shift;
         }
-        rest
+        self
     }
 }
 
+/// A region with its addresses.
+pub(crate) type Placed = (Range<GuestAddr>, Region);
+
 #[derive(Clone, Default)]
 pub(crate) struct Space {
-    regions: BTreeMap<GuestAddr, Region>,
+    regions: RangeMap<Region>,
     /// From the first program break to the current one.
     pub(crate) heap: Range<GuestAddr>,
+    /// Where the dynamic linker is.
+    pub(crate) interpreter: Range<GuestAddr>,
+    /// The one that the program started with.
+    pub(crate) auxiliary_vector: Rc<[u8]>,
     /// The arenas of children that shared the space, which are still mapped.
     pub(crate) abandoned: Vec<Arena>,
 }
@@ -95,69 +107,44 @@ pub(crate) fn overlap(a: &Range<GuestAddr>, b: &Range<GuestAddr>) -> bool {
 }
 
 impl Space {
-    pub(crate) fn regions(&self) -> impl Iterator<Item = (GuestAddr, &Region)> {
-        self.regions.iter().map(|(&start, region)| (start, region))
+    pub(crate) fn regions(&self) -> impl Iterator<Item = (Range<GuestAddr>, &Region)> {
+        self.regions.iter()
     }
 
-    pub(crate) fn find(&self, address: GuestAddr) -> Option<(GuestAddr, &Region)> {
-        self.regions
-            .range(..=address)
-            .next_back()
-            .map(|(&start, region)| (start, region))
-            .filter(|(_, region)| address < region.end)
+    pub(crate) fn find(&self, address: GuestAddr) -> Option<(Range<GuestAddr>, &Region)> {
+        self.regions.get(address)
     }
 
     /// The parts of regions that lie in `range`.
-    pub(crate) fn within(&self, range: Range<GuestAddr>) -> Vec<(GuestAddr, Region)> {
-        let first = self.find(range.start).map_or(range.start, |(start, _)| start);
-        let clipped = self.regions.range(first..range.end.max(first)).map(|(&start, region)| {
-            let from = start.max(range.start);
-            (from, Region { end: region.end.min(range.end), ..region.skipping(from - start) })
-        });
-        clipped.filter(|(start, region)| *start < region.end).collect()
+    pub(crate) fn within(&self, range: Range<GuestAddr>) -> Vec<Placed> {
+        self.regions.within(range).map(|(part, region)| (part, region.clone())).collect()
     }
 
     pub(crate) fn is_free(&self, range: &Range<GuestAddr>) -> bool {
-        self.regions.range(..range.end).next_back().is_none_or(|(_, region)| region.end <= range.start)
+        self.regions.within(range.clone()).next().is_none()
     }
 
     pub(crate) fn remove(&mut self, range: Range<GuestAddr>) {
-        for edge in [range.start, range.end] {
-            if let Some((start, region)) = self.find(edge).filter(|&(start, _)| start < edge) {
-                let (lower, upper) = (Region { end: edge, ..region.clone() }, region.skipping(edge - start));
-                self.regions.extend([(start, lower), (edge, upper)]);
-            }
-        }
-        self.regions.extract_if(range, |_, _| true).for_each(drop);
+        self.regions.remove(range);
     }
 
     /// Adds a region in place of what was there, and joins it to neighbours that it continues.
-    pub(crate) fn insert(&mut self, start: GuestAddr, region: Region) {
-        let end = region.end;
-        self.remove(start..end);
-        self.regions.insert(start, region);
-        for edge in [end, start] {
-            let Some((lower, (below, region))) = self.regions.get(&edge).zip(self.find(edge - 1)) else { continue };
-            let joined = Region { end: lower.end, ..region.clone() };
-            if joined.skipping(edge - below) == *lower {
-                self.regions.remove(&edge);
-                self.regions.insert(below, joined);
-            }
-        }
+    pub(crate) fn insert(&mut self, range: Range<GuestAddr>, region: Region) {
+        self.regions.insert_and_join(range, region);
     }
 
     /// Changes every region in `range`.
     pub(crate) fn change(&mut self, range: Range<GuestAddr>, change: impl Fn(&mut Region)) {
-        for (start, mut region) in self.within(range) {
+        for (part, mut region) in self.within(range) {
             change(&mut region);
-            self.insert(start, region);
+            self.insert(part, region);
         }
     }
 
     /// The highest free place in `zone` for `length` bytes.
     pub(crate) fn place(&self, zone: Range<GuestAddr>, length: u64, alignment: u64) -> Option<GuestAddr> {
         let mut top = zone.end;
-        let below = self.regions.range(..zone.end).rev().map(|(&start, region)| start..region.end);
+        let below = self.regions.within(GuestAddr(0)..zone.end).rev().map(|(range, _)| range);
         for taken in below.chain([GuestAddr(0)..GuestAddr(0)]) {
             let start = GuestAddr(top.0.checked_sub(length)? & !(alignment - 1));
             if start < zone.start {
@@ -173,7 +160,7 @@ impl Space {
     /// Sets a place in `zone` aside for an arena.
     pub(crate) fn reserve_arena(&mut self, zone: Range<GuestAddr>) -> Option<Arena> {
         let arena = Arena::at(self.place(zone, Arena::SIZE as u64, layout::HUGE_PAGE)?);
-        self.insert(arena.range().start, Region::private(arena.range().end, 0, Content::Hidden));
+        self.insert(arena.range(), Region::private(0, Content::Hidden));
         Some(arena)
     }
 
@@ -193,13 +180,13 @@ mod tests {
     }
 
     fn outline(space: &Space) -> Vec<(u64, u64, i32)> {
-        space.regions().map(|(start, region)| (start.0 / PAGE, region.end.0 / PAGE, region.protection)).collect()
+        space.regions().map(|(range, region)| (range.start.0 / PAGE, range.end.0 / PAGE, region.protection)).collect()
     }
 
     fn with_file(pages: Range<GuestAddr>) -> Space {
         let file = Rc::new(MappedFile { id: FileId { device: 1, inode: 2 }, path: "lib".into() });
         let mut space = Space::default();
-        space.insert(pages.start, Region::private(pages.end, 1, Content::File(file, 0)));
+        space.insert(pages.clone(), Region::private(1, Content::File(file, pages.start)));
         space
     }
 
@@ -208,7 +195,6 @@ mod tests {
         let mut space = with_file(range(10, 20));
         space.change(range(12, 14), |region| region.protection = 5);
         assert_eq!(outline(&space), [(10, 12, 1), (12, 14, 5), (14, 20, 1)]);
-        assert!(matches!(space.find(GuestAddr(15 * PAGE)).unwrap().1.content, Content::File(_, 0x4000)));
         space.change(range(0, 30), |region| region.protection = 1);
         assert_eq!(outline(&space), [(10, 20, 1)]);
         space.remove(range(15, 16));

@@ -2,7 +2,7 @@
 
 use crate::os::Tid;
 use crate::os::signal::Signal;
-use crate::world::{Purpose, World};
+use crate::timeline::{Purpose, Timeline};
 use schedule::{AlarmId, Nanos};
 use std::collections::BTreeMap;
 
@@ -62,20 +62,7 @@ pub(crate) struct Timers {
     pub(crate) descriptors_made: u64,
 }
 
-impl World<'_> {
-    /// Whether the clock belongs to the tree.
-    pub(crate) fn knows(&self, clock: ClockId) -> bool {
-        matches!(clock, ClockId::Date | ClockId::Uptime) || self.cpu_times.contains_key(&clock)
-    }
-
-    /// How far a clock has advanced since it started.
-    pub(crate) fn elapsed(&self, clock: ClockId) -> Nanos {
-        match clock {
-            ClockId::Date | ClockId::Uptime => self.now(),
-            _ => self.cpu_times.get(&clock).copied().unwrap_or_default(),
-        }
-    }
-
+impl Timeline {
     pub(crate) fn time_left(&self, id: TimerId) -> Option<Nanos> {
         let timer = self.timers.all.get(&id)?;
         timer.armed.map(|(expiry, _)| expiry - self.elapsed(timer.clock))

@@ -5,14 +5,17 @@
 
 use crate::Ending;
 use crate::error::{Error, Halt, Result};
-use crate::os::Tid;
-use crate::os::memory::Memory;
+use crate::os::memory::{ForcedMemory, Memory};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, NO_CALL, Registers, TRAP_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::os::waiter::{Status, Waiter};
+use crate::os::{Tid, procfs};
 use crate::port::Port;
+use crate::seccomp::EXEMPT_ADDRESS;
+use events::GuestAddr;
 use std::rc::Rc;
+use std::time::{Duration, Instant};
 use translate::{CacheAddr, Reply};
 
 /// A call that does nothing, for getting a thread into or out of the kernel.
@@ -28,6 +31,8 @@ pub(crate) enum State {
     /// Polling the mailbox, or trapped after giving that up.
     Waiting(Rc<Port>),
     Running,
+    /// Stopped with this signal after a single step, which has yet to be reported.
+    Stepped(SignalInfo),
     /// In a group stop.
     Listening,
     Ended(Ending),
@@ -53,18 +58,38 @@ pub(crate) struct Tracee {
     /// A `syscall` instruction in the process.
     pub(crate) gadget: CacheAddr,
     pub(crate) waiter: Rc<Waiter>,
+    pub(crate) forced_memory: Option<ForcedMemory>,
+    /// Whether the program has put a seccomp filter on it, from which the tracer's calls must be exempt.
+    pub(crate) is_filtered: bool,
+    /// The signal of a group stop that it has reported, and that the tracer has yet to carry out.
+    pub(crate) group_stop: Option<Signal>,
 }
 
 impl Tracee {
     /// Takes charge of a thread that has reported a stop.
     pub(crate) fn adopt(tid: Tid, gadget: CacheAddr, waiter: Rc<Waiter>) -> Result<Self> {
         let (registers, mask) = (ptrace::registers(tid)?, ptrace::mask(tid)?);
-        let raised = SignalSet::default();
-        Ok(Self { tid, state: State::Stopped, registers, mask, mask_differs: false, raised, gadget, waiter })
+        Ok(Self {
+            tid,
+            state: State::Stopped,
+            registers,
+            mask,
+            mask_differs: false,
+            raised: SignalSet::default(),
+            gadget,
+            waiter,
+            forced_memory: None,
+            is_filtered: false,
+            group_stop: None,
+        })
     }
 
     pub(crate) fn memory(&self) -> Memory {
-        Memory(self.tid)
+        Memory { thread: self.tid, forced: self.forced_memory.clone() }
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.state, State::Running)
     }
 
     pub(crate) fn signal(&self) -> Option<SignalInfo> {
@@ -76,6 +101,7 @@ impl Tracee {
         self.state = State::Stopped;
         match status {
             Status::Signal(_) => self.state = State::Signalled(ptrace::signal_info(self.tid)?),
+            Status::GroupStop(signal) => self.group_stop = Some(signal),
             Status::Exiting => return Err(Halt::Gone),
             Status::Ended(ending) => {
                 self.state = State::Ended(ending);
@@ -95,6 +121,44 @@ impl Tracee {
         self.waiter.poll(Some(self.tid)).map(|(_, status)| self.note(status)).transpose()
     }
 
+    /// Waits until a running thread stops, or with `None`, until it sleeps in the kernel.
+    pub(crate) fn wait_unless_asleep(&mut self) -> Result<Option<Status>> {
+        let (start, mut nap) = (Instant::now(), Duration::from_micros(20));
+        loop {
+            if let Some(status) = self.poll()? {
+                return Ok(Some(status));
+            } else if self.waiter.doze(nap) {
+                continue;
+            } else if procfs::is_asleep(self.tid) {
+                return Ok(None);
+            } else if procfs::is_dead(self.tid) || self.waiter.gives_up(start) {
+                return self.wait().map(Some);
+            }
+            nap = (nap * 2).min(Duration::from_millis(10));
+        }
+    }
+
+    /// Waits for the end of a single step. With `unless_asleep`, a thread that sleeps in it is left running.
+    pub(crate) fn await_step(&mut self, unless_asleep: bool) -> Result<()> {
+        while self.is_running() {
+            let status = if unless_asleep { self.wait_unless_asleep()? } else { Some(self.wait()?) };
+            if status.is_none() {
+                break;
+            }
+            self.note_step()?;
+        }
+        Ok(())
+    }
+
+    /// Deals with a stop during a single step, which only a signal ends.
+    pub(crate) fn note_step(&mut self) -> Result<()> {
+        match self.signal() {
+            Some(info) => self.state = State::Stepped(info),
+            None => self.resume(Until::NextInstruction, None)?,
+        }
+        Ok(())
+    }
+
     pub(crate) fn resume(&mut self, until: Until, signal: Option<Signal>) -> Result<()> {
         ptrace::resume(self.tid, until, signal)?;
         self.state = if until == Until::Continued { State::Listening } else { State::Running };
@@ -111,6 +175,14 @@ impl Tracee {
     /// Makes a running thread stop, or the call that it is about to make end rather than block.
     pub(crate) fn interrupt(&self) -> Result<()> {
         Ok(nix::sys::ptrace::interrupt(self.tid)?)
+    }
+
+    /// The stop of a thread that has been left in a call: the one that it has reached, or else that of an interruption.
+    pub(crate) fn recall(&mut self) -> Result<Status> {
+        match self.poll()? {
+            Some(status) => Ok(status),
+            None => self.interrupt().and_then(|()| self.wait()),
+        }
     }
 
     /// Drops the signal of the current stop, which a trap of the tracer's own has raised.
@@ -202,13 +274,11 @@ impl Tracee {
         if let Some(info) = self.signal().filter(|_| signal.is_some()) {
             ptrace::set_signal_info(self.tid, &info)?;
         }
+        if matches!(self.state, State::AtEntry) {
+            return self.replace_call(call);
+        }
         let mut registers = self.registers;
         registers.set_call(call);
-        if matches!(self.state, State::AtEntry) {
-            (registers.rip, registers.orig_rax) = (self.gadget.0 + 2, call.number as u64);
-            ptrace::set_registers(self.tid, &registers)?;
-            return Ok(Entry::Entered);
-        }
         (registers.rip, registers.orig_rax) = (self.gadget.0, NO_CALL);
         registers.eflags &= !TRAP_FLAG;
         ptrace::set_registers(self.tid, &registers)?;
@@ -217,13 +287,27 @@ impl Tracee {
             match self.wait()? {
                 Status::SystemCall => {
                     self.state = State::AtEntry;
-                    return Ok(Entry::Entered);
+                    return if self.is_filtered { self.replace_call(call) } else { Ok(Entry::Entered) };
                 }
                 Status::Signal(_) => return Ok(Entry::Signalled),
-                Status::GroupStop => return Ok(Entry::GroupStop),
+                Status::GroupStop(_) => return Ok(Entry::GroupStop),
                 _ => {}
             }
         }
+    }
+
+    fn replace_call(&mut self, call: Call) -> Result<Entry> {
+        let after = if self.is_filtered { EXEMPT_ADDRESS } else { GuestAddr(self.gadget.0 + 2) };
+        self.call_from(call, after).map(|()| Entry::Entered)
+    }
+
+    /// Makes `call` the one that the thread has entered, as if by an instruction that ends at `after`. A seccomp filter
+    /// sees that address. The thread never goes there, since its registers are set again before it runs on.
+    pub(crate) fn call_from(&mut self, call: Call, after: GuestAddr) -> Result<()> {
+        let mut registers = self.registers;
+        registers.set_call(call);
+        (registers.rip, registers.orig_rax) = (after.0, call.number as u64);
+        Ok(ptrace::set_registers(self.tid, &registers)?)
     }
 
     /// Runs the call that has been entered to its end, and returns its result.
@@ -245,23 +329,28 @@ impl Tracee {
     pub(crate) fn enter_undisturbed(&mut self, call: Call) -> Result<Entry> {
         self.stop()?;
         self.override_mask(SignalSet::ALL)?;
-        let mut stopped = false;
         loop {
-            let signal = self.signal().map(|info| info.signal());
-            stopped |= signal == Some(Signal::STOP);
-            match self.enter_passing(call, signal.filter(|&signal| signal != Signal::STOP))? {
+            match self.enter_passing(call, self.signal().map(|info| info.signal()))? {
                 Entry::Signalled if self.signal().is_some_and(|info| info.is_fault()) => {
                     return Err(Error::Overwritten("its code is gone").into());
                 }
                 Entry::Signalled => {}
-                entry => {
-                    if stopped {
-                        Signal::STOP.send(self.tid);
-                    }
-                    return Ok(entry);
-                }
+                entry => return Ok(entry),
             }
         }
+    }
+
+    /// Leaves the thread in the group stop of its process, and returns false if a `SIGCONT` has ended that already.
+    pub(crate) fn join_group_stop(&mut self) -> Result<bool> {
+        self.settle()?;
+        // An interrupted thread reports whether the stop is still in force.
+        self.interrupt()?;
+        let has_joined = self.enter_undisturbed(HARMLESS)? == Entry::GroupStop;
+        self.group_stop = None;
+        if has_joined {
+            self.resume(Until::Continued, None)?;
+        }
+        Ok(has_joined)
     }
 
     /// Makes a call that neither blocks nor looks at the signal mask, and returns its result.
@@ -270,7 +359,31 @@ impl Tracee {
         self.finish()
     }
 
-    /// The same, for a call without which the run cannot go on.
+    /// Sets the dumpable flag again if a change of credentials has shut the tracer out of `/proc`.
+    pub(crate) fn keep_reachable(&mut self) -> Result<()> {
+        if procfs::path(self.tid, "cwd").read_link().is_err() {
+            self.inject(Call::new(libc::SYS_prctl, &[libc::PR_SET_DUMPABLE as u64, 1]))?;
+        }
+        Ok(())
+    }
+
+    /// Does work that needs the process's entries in `/proc`. If its real, effective and saved ids differ, no user but
+    /// one with `CAP_SYS_PTRACE` may open those. One of them is then often root's, which it takes on meanwhile.
+    pub(crate) fn while_reachable<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let is_shut = procfs::path(self.tid, "cwd").read_link().is_err();
+        let Some((users, groups)) = is_shut.then(|| procfs::credentials(self.tid)).flatten() else { return work(self) };
+        let set = |number, ids: [u32; 3]| Call::new(number, &ids.map(u64::from));
+        let regain_root = set(libc::SYS_setresuid, [u32::MAX, 0, u32::MAX]);
+        for call in [regain_root, set(libc::SYS_setresuid, [0; 3]), set(libc::SYS_setresgid, [groups[1]; 3])] {
+            self.inject(call)?;
+        }
+        self.keep_reachable()?;
+        let done = work(self)?;
+        self.inject(set(libc::SYS_setresgid, groups))?;
+        self.require("give the program its user back", set(libc::SYS_setresuid, users)).map(|_| done)
+    }
+
+    /// Injects a call without which the run cannot go on.
     pub(crate) fn require(&mut self, purpose: &'static str, call: Call) -> Result<u64> {
         match self.inject(call)? {
             errno @ -4095..0 => Err(Error::Host(purpose, std::io::Error::from_raw_os_error(-errno as i32)).into()),

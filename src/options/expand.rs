@@ -186,7 +186,7 @@ fn preset(tool: Tool) -> &'static [&'static str] {
     match tool {
         Tool::Callgraph => &["--dump-instr"],
         Tool::Cachesim => &["--dump-instr", "--cache-sim"],
-        Tool::Callgrind | Tool::Cachegrind => &["--clock=real", "--trace-children=no"],
+        Tool::Callgrind | Tool::Cachegrind => &["--clock=real", "--trace-children=no", "--io-uring"],
     }
 }
 
@@ -233,6 +233,7 @@ fn implied(word: &Word, tool: Tool) -> &'static [&'static str] {
         }
         "miss-causes" | "data-sim" | "tlb-sim" if on => &["--cache-sim"],
         "ITLB" | "DTLB" | "STLB" => &["--cache-sim", "--tlb-sim"],
+        "hermetic" if on => &["--deterministic", "--clean-env", "--clock=virtual", DETERMINISTIC_DATE],
         "deterministic" if on => &["--clock=virtual", DETERMINISTIC_DATE],
         "deterministic" => &["--date=real"],
         "date" if word.value().is_some_and(|date| !date.eq_ignore_ascii_case("real")) => &["--clock=virtual"],

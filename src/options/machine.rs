@@ -11,6 +11,9 @@ const CLEAN_ENVIRONMENT: [(&str, &str); 3] =
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reproducibility")]
 pub struct MachineArgs {
+    /// Make any program repeat: --deterministic, --clean-env, and fixed ids, folder order and host
+    #[arg(long, switch = false)]
+    hermetic: bool,
     /// Also fix the date and secure randomness; keys made in such a run are no secret
     #[arg(long, switch = false)]
     pub deterministic: bool,
@@ -20,7 +23,7 @@ pub struct MachineArgs {
     /// Set a variable, or pass one on despite --clean-env
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<OsString>,
-    /// Run N times, and say whether and where the profiles differ
+    /// Run N times, and say whether, where and why the profiles differ
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..))]
     pub verify: Option<u32>,
     /// Choose another, equally repeatable, schedule and hash seeds
@@ -35,6 +38,9 @@ pub struct MachineArgs {
     /// The processor: x86-64-v3 if the host can, x86-64-v2, or the host's own
     #[arg(long, value_enum, ignore_case = true, hide_short_help = true)]
     pub cpu: Option<Cpu>,
+    /// Let the program use io_uring, which does not repeat; on under callgrind and cachegrind
+    #[arg(long, switch = false, hide_short_help = true)]
+    io_uring: bool,
     /// How instructions are observed; step is thousands of times slower, and checks the other
     #[arg(long, value_enum, default_value = "translate", ignore_case = true, hide_short_help = true)]
     pub engine: Engine,
@@ -98,6 +104,13 @@ impl MachineArgs {
             fast_forward: self.fast_forward.clone(),
             time_system_calls,
         })
+    }
+
+    pub fn options(&self) -> sim::Options {
+        let mut options = sim::Options::default();
+        (options.hermetic, options.io_uring) = (self.hermetic, self.io_uring);
+        options.report_answers = self.verify.is_some();
+        options
     }
 
     /// The program's environment as `NAME=VALUE`, given rgrind's own.

@@ -72,6 +72,7 @@ pub struct Settings {
     pub environment: Vec<OsString>,
     pub clean_environment: bool,
     pub machine: sim::Config,
+    pub machine_options: sim::Options,
     /// Whether the processor is older than the default because the host is.
     pub cpu_was_lowered: bool,
     pub collect: collect::Options,
@@ -147,6 +148,7 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
         command: args.command,
         environment: args.machine.environment(&invocation.environment)?,
         clean_environment: args.machine.clean_env,
+        machine_options: args.machine.options(),
         cpu_was_lowered: args.machine.cpu.is_none() && machine.cpu == sim::Cpu::V2,
         machine,
         collect,

@@ -1,8 +1,8 @@
 //! What a run's counts depend on: the machine, and whatever the program touched that can vary.
 
 use crate::options::Settings;
-use sim::{Clock, Cpu, Hazard};
-use std::collections::BTreeSet;
+use sim::{Clock, Cpu, Hazard, HostHazard};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Goes up whenever the same run would be counted differently, so that unlike profiles are not compared.
 const COUNTING_RULES: u32 = 1;
@@ -11,7 +11,11 @@ pub const SEEDED_SECRETS: &str = "the program drew secure random bytes and got s
 
 pub struct Conditions {
     machine: Vec<(&'static str, String)>,
-    hazards: BTreeSet<Hazard>,
+    /// Each with the first instruction that raised it, if it is about one.
+    hazards: BTreeMap<Hazard, Option<String>>,
+    host_hazards: BTreeSet<HostHazard>,
+    /// The system calls that rgrind has refused.
+    refused: BTreeSet<&'static str>,
 }
 
 impl Conditions {
@@ -23,7 +27,7 @@ impl Conditions {
             Cpu::Host => "host",
         };
         let date = config.date.map_or("real".into(), |date| humantime::format_rfc3339_seconds(date).to_string());
-        let machine = vec![
+        let mut machine = vec![
             ("Counting rules", COUNTING_RULES.to_string()),
             ("CPU", cpu.into()),
             ("Clock", if config.clock == Clock::Virtual { "virtual" } else { "real" }.into()),
@@ -32,12 +36,36 @@ impl Conditions {
             ("Secure randomness", if config.seed_secure_randomness { "seeded" } else { "real" }.into()),
             ("Environment", if settings.clean_environment { "clean" } else { "inherited" }.into()),
         ];
-        Self { machine, hazards: BTreeSet::new() }
+        machine.extend(settings.machine_options.hermetic.then(|| ("Hermetic", "yes".into())));
+        Self { machine, hazards: BTreeMap::new(), host_hazards: BTreeSet::new(), refused: BTreeSet::new() }
     }
 
     /// Returns whether the hazard is new.
     pub fn add(&mut self, hazard: Hazard) -> bool {
-        self.hazards.insert(hazard)
+        !self.hazards.contains_key(&hazard) && self.hazards.insert(hazard, None).is_none()
+    }
+
+    pub fn add_instruction(&mut self, hazard: Hazard, description: &str) {
+        self.hazards.insert(hazard, Some(description.replace('\n', "\\n")));
+    }
+
+    pub fn add_host(&mut self, hazard: HostHazard) {
+        self.host_hazards.insert(hazard);
+    }
+
+    pub fn add_refusal(&mut self, call: &'static str) {
+        self.refused.insert(call);
+    }
+
+    /// For a program that has failed: the refusals that may be why, and what allows each.
+    pub fn refusals(&self) -> Option<String> {
+        let explain = |&call: &&str| match call {
+            "io_uring_setup" => format!("{call}; --io-uring=yes allows it"),
+            _ => format!("{call}; no option allows it"),
+        };
+        let lines: Vec<_> = self.refused.iter().map(explain).collect();
+        (!lines.is_empty())
+            .then(|| format!("the program failed, perhaps because rgrind refused\n  {}", lines.join("\n  ")))
     }
 
     /// The `desc:` lines, with the hazards met so far.
@@ -48,12 +76,18 @@ impl Conditions {
     }
 
     /// A line for each hazard: what happened, and what fixes it.
-    pub fn advice(&self) -> Vec<&'static str> {
+    pub fn advice(&self) -> Vec<String> {
         self.explanations().map(|(_, advice)| advice).collect()
     }
 
-    fn explanations(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        self.hazards.iter().filter_map(|&hazard| explain(hazard))
+    fn explanations(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let own = self.hazards.iter().filter_map(|(&hazard, instruction)| {
+            let instruction = instruction.as_ref().map(|it| format!("\n    The first was {it}")).unwrap_or_default();
+            explain(hazard).map(|(name, advice)| (name, format!("{advice}{instruction}")))
+        });
+        own.chain(
+            self.host_hazards.iter().map(|&hazard| explain_host(hazard)).map(|(name, advice)| (name, advice.into())),
+        )
     }
 }
 
@@ -64,10 +98,13 @@ fn explain(hazard: Hazard) -> Option<(&'static str, &'static str)> {
         Hazard::Date => ("date", "read the date; --deterministic or --date fixes it"),
         Hazard::RealClock => ("real clock", "read the real clock; --clock=virtual or --deterministic fixes it"),
         Hazard::SecureRandomness => ("secure randomness", "drew secure randomness; --deterministic fixes it"),
-        Hazard::ProcessId => ("process id", "asked for a process id; a new PID namespace (unshare -Urpf) fixes it"),
+        Hazard::ProcessId => ("process id", "learnt the id of a process or thread; --hermetic fixes it"),
         Hazard::Socket => ("socket", "used a socket; run its peer under the same rgrind, or use files"),
         Hazard::OutsideSignal => ("outside signal", "got a signal from outside; no option fixes that"),
-        Hazard::OutsideWait => ("outside wait", "waited for something outside; use files, not pipes or a terminal"),
+        Hazard::OutsideWait => (
+            "outside wait",
+            "waited for something outside; use files, not pipes or a terminal, and follow its children",
+        ),
         Hazard::BeyondCpu => {
             ("instruction beyond CPU", "ran an instruction beyond the fixed CPU; build it for x86-64-v3 at most")
         }
@@ -79,4 +116,14 @@ fn explain(hazard: Hazard) -> Option<(&'static str, &'static str)> {
             ("fast-forward", "ran unobserved at first; --collect-in in place of --fast-forward fixes it")
         }
     })
+}
+
+fn explain_host(hazard: HostHazard) -> (&'static str, &'static str) {
+    match hazard {
+        HostHazard::FolderOrder => ("folder order", "listed a folder, whose order is the host's; --hermetic fixes it"),
+        HostHazard::FileNumbers => ("file numbers", "looked at a file's inode number; --hermetic fixes it"),
+        HostHazard::HostState => ("host state", "read the host's name, free space or counters; --hermetic fixes it"),
+        HostHazard::IoUring => ("io_uring", "used io_uring, which runs in real time; --io-uring=no refuses it"),
+        _ => ("kernel state", "read something of the kernel's that no option fixes; --verify=2 shows if it matters"),
+    }
 }

@@ -25,8 +25,9 @@ pub struct Files {
     combine: bool,
     families: HashMap<Pid, Family>,
     taken: HashSet<PathBuf>,
-    /// The name of the first process's profile.
-    first: Option<PathBuf>,
+    first_process: Option<Pid>,
+    /// The file to name to the user: the first process's profile, or failing that, the first that was written.
+    main: Option<PathBuf>,
     count: usize,
     warnings: Vec<String>,
 }
@@ -46,7 +47,8 @@ impl Files {
             combine: output.combine_dumps,
             families: HashMap::new(),
             taken: HashSet::new(),
-            first: None,
+            first_process: None,
+            main: None,
             count: 0,
             warnings: Vec::new(),
         })
@@ -58,7 +60,7 @@ impl Files {
         while matches!(&base, Destination::File(path) if !self.taken.insert(path.clone())) {
             base = Destination::at(with_suffix(base.path(), &format!(".pid{}", process.pid.0)));
         }
-        self.first.get_or_insert_with(|| base.path().to_owned());
+        self.first_process.get_or_insert(process.pid);
         self.families.insert(process.pid, Family { base, begun: false });
     }
 
@@ -85,9 +87,9 @@ impl Files {
             destination.replace(whole).map(|_| self.count += 1)
         };
         if let Err(error) = outcome {
-            let rescued = last.then(|| rescue(whole).ok()).flatten();
+            let rescued = rescue(whole).ok();
             let note = rescued.map(|path| format!(". The profile is in {} instead", path.display()));
-            return Err(destination.failure(&error) + &note.unwrap_or_default());
+            return Err(destination.failure(&error) + note.as_deref().unwrap_or(". That profile is lost"));
         }
         family.begun |= suffix.is_empty();
         if last && !family.begun {
@@ -95,15 +97,19 @@ impl Files {
             family.base.replace(|_| Ok(())).map_err(|error| family.base.failure(&error))?;
             family.begun = true;
         }
+        if family.begun && self.first_process == Some(pid) {
+            self.main = Some(family.base.path().to_owned());
+        }
+        self.main.get_or_insert_with(|| destination.path().to_owned());
         if last && let Some(warning) = stale_sibling(&family.base, profile, combine) {
             self.warnings.extend((!self.warnings.contains(&warning)).then_some(warning));
         }
         Ok(destination.path().to_owned())
     }
 
-    /// The first process's profile, and how many files have been written in all.
+    /// The main profile, and how many files have been written in all.
     pub fn written(&self) -> Option<(&Path, usize)> {
-        Some((self.first.as_deref()?, self.count)).filter(|_| self.count > 0)
+        Some((self.main.as_deref()?, self.count))
     }
 
     pub fn warnings(&self) -> &[String] {

@@ -1,5 +1,6 @@
 //! A profiling run, from checking the program to ending with its status.
 
+mod answers;
 mod children;
 mod conditions;
 mod destination;
@@ -19,6 +20,7 @@ pub use totals::{Totals, with_commas};
 
 use crate::control::Server;
 use crate::options::{self, Invocation, NoRun, Settings};
+use answers::Answers;
 use files::Files;
 use loader::{Library, Program};
 use log::Log;
@@ -100,18 +102,37 @@ impl<'a> Profiler<'a> {
 
     fn run(&self) -> Result<Ending, Fatal> {
         let input_start = lseek(io::stdin(), 0, Whence::SeekCur).ok();
-        let (ending, run) = self.run_once()?;
-        self.report(&run);
-        if let Some(failure) = self.results.borrow_mut().write_failure.take() {
-            return Err(failure.into());
+        let mut answers = Answers::default();
+        let (ending, run) = self.run_once(&mut answers).map_err(|fatal| self.keep_files(fatal))?;
+        let times = self.settings.verify.filter(|_| !was_interrupted(ending));
+        if times.is_none() {
+            self.results.borrow_mut().write_kept();
         }
-        match self.settings.verify {
-            Some(times) if !was_interrupted(ending) => self.verify(times, ending, input_start),
-            _ => Ok(ending),
+        let first = self.results.borrow().first();
+        self.report(&run, ending);
+        let ending = times.map_or(Ok(ending), |times| self.verify(times, ending, input_start, answers));
+        let ending = ending.map_err(|fatal| self.keep_files(fatal))?;
+        let results = &mut *self.results.borrow_mut();
+        if times.is_some() {
+            results.write_kept();
+            results.name_files(first);
+        }
+        if results.write_failures.is_empty() {
+            Ok(ending)
+        } else {
+            Err(results.write_failures.join("\nrgrind: ").into())
         }
     }
 
-    fn run_once(&self) -> Result<(Ending, collect::Run), Fatal> {
+    /// Writes what has been measured before rgrind gives up.
+    fn keep_files(&self, fatal: Fatal) -> Fatal {
+        let results = &mut *self.results.borrow_mut();
+        results.write_kept();
+        results.write_failures.push(fatal.message);
+        Fatal { message: results.write_failures.join("\nrgrind: "), ..fatal }
+    }
+
+    fn run_once(&self, answers: &mut Answers) -> Result<(Ending, collect::Run), Fatal> {
         let output = Box::new(SharedResults(self.results.clone()));
         let run = collect::Run::with_scope(
             self.settings.collect.clone(),
@@ -122,8 +143,9 @@ impl<'a> Profiler<'a> {
         self.results.borrow_mut().events = run.events();
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
         let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());
-        let outcome =
-            sim::run(&self.launch, &settings.machine, &mut Session { settings, run: &run, results, control, progress });
+        let mut session = Session { settings, run: &run, results, control, progress, answers };
+        let outcome = sim::run_with(&self.launch, &settings.machine, settings.machine_options, &mut session);
+        drop(session);
         let outcome = outcome.or_else(|error| match &error {
             sim::Error::Observer(cause) if cause.is::<crate::iteration::Measured>() => Ok(Ending::Exited(0)),
             _ => Err(error),
@@ -138,7 +160,7 @@ impl<'a> Profiler<'a> {
     }
 
     /// Prints the figures, where the profile is, what could make it vary, and all warnings.
-    fn report(&self, run: &collect::Run) {
+    fn report(&self, run: &collect::Run, ending: Ending) {
         let (totals, warnings) = (Totals::new(&run.events(), &run.totals()), run.warnings());
         let results = &mut *self.results.borrow_mut();
         let first = results.first();
@@ -149,10 +171,7 @@ impl<'a> Profiler<'a> {
                 results.log.unprefixed(first, &table(&totals, &command.to_string_lossy()));
             }
         }
-        if let Some((path, count)) = results.files.as_ref().and_then(Files::written) {
-            let others = if count > 1 { format!(" ({count} files in all)") } else { String::new() };
-            results.log.info(first, &format!("\nProfile: {}{others}", path.display()));
-        }
+        results.name_files(first);
         for (key, value) in results.conditions.descriptions() {
             results.log.detail(first, &format!("{key}: {value}"));
         }
@@ -163,39 +182,51 @@ impl<'a> Profiler<'a> {
         if !advice.is_empty() {
             results.log.info(first, &format!("Another run may differ, because the program\n  {}", advice.join("\n  ")));
         }
-        let stale = results.files.as_ref().map(|files| files.warnings().to_vec()).unwrap_or_default();
-        for warning in [self.notes.clone(), self.library.warnings(), stale, warnings].concat() {
+        let refusals = Vec::from_iter(results.conditions.refusals().filter(|_| ending != Ending::Exited(0)));
+        for warning in [self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
             results.warn(&warning);
         }
     }
 
     /// Repeats a run that ended in `ending`. Differing profiles turn success into status 1.
-    fn verify(&self, times: u32, ending: Ending, input_start: Option<i64>) -> Result<Ending, Fatal> {
+    fn verify(
+        &self,
+        times: u32,
+        ending: Ending,
+        input_start: Option<i64>,
+        mut answers: Answers,
+    ) -> Result<Ending, Fatal> {
         let take_digest = || self.results.borrow_mut().digest.replace(Default::default()).unwrap_or_default();
         let first = self.results.borrow().first();
-        self.results.borrow_mut().files = None;
-        let mut digests = vec![take_digest()];
+        self.results.borrow_mut().begin_repeats();
+        answers.end_run();
+        let (mut digests, mut explanation) = (vec![take_digest()], None);
         for _ in 1..times {
             input_start.map(|start| lseek(io::stdin(), start, Whence::SeekSet));
-            let (ending, _) = self.run_once()?;
+            let (ending, _) = self.run_once(&mut answers)?;
             if was_interrupted(ending) {
                 return Ok(ending);
             }
-            digests.push(take_digest());
+            let (digest, comparison) = (take_digest(), answers.end_run());
+            explanation = explanation.or_else(|| comparison.filter(|_| digest != digests[0])?.explanation());
+            digests.push(digest);
         }
         let results = &mut *self.results.borrow_mut();
         let Some(table) = verify::differences(&digests) else {
             results.log.always(first, &format!("Verified: the profiles of {times} runs are identical"));
             return Ok(ending);
         };
-        let mut causes = results.conditions.advice();
-        causes.extend(input_start.is_none().then_some("may have read a stdin that cannot be rewound; redirect a file"));
-        causes.extend(causes.is_empty().then_some("may have read a file that changes between runs; restore it first"));
-        let causes = causes.join("\n  ");
-        results.log.always(
-            first,
-            &format!("The profiles of {times} runs differ:\n{table}Likely cause: the program\n  {causes}"),
-        );
+        let explanation = explanation.unwrap_or_else(|| {
+            let mut causes = results.conditions.advice();
+            causes.extend(
+                causes.is_empty().then(|| "may have mapped a file that changes between runs; restore it first".into()),
+            );
+            format!(
+                "No system call gave the runs different answers. Likely cause: the program\n  {}",
+                causes.join("\n  ")
+            )
+        });
+        results.log.always(first, &format!("The profiles of {times} runs differ:\n{table}{explanation}"));
         Ok(if ending == Ending::Exited(0) { Ending::Exited(1) } else { ending })
     }
 }

@@ -25,6 +25,23 @@ struct LiveProcess {
     held: Vec<Profile>,
 }
 
+/// One thing to do with the files.
+enum Step {
+    Begin(ProcessName),
+    /// With whether it is the last part of its process.
+    Write(Pid, Box<Profile>, bool),
+    End(Pid),
+}
+
+/// When the steps are taken.
+enum Writing {
+    AtOnce,
+    /// After the last run of `--verify`, which would otherwise find the first run's files.
+    Later(Vec<Step>),
+    /// The same, and the current run is not the first, so it adds none.
+    Repeating(Vec<Step>),
+}
+
 pub struct Results {
     pub log: Log,
     pub conditions: Conditions,
@@ -32,8 +49,9 @@ pub struct Results {
     pub files: Option<Files>,
     pub digest: Option<Digest>,
     pub events: Vec<Event>,
-    /// Why the first part that could not be written was not. The program runs on regardless.
-    pub write_failure: Option<String>,
+    /// Why each part that could not be written was not. The program runs on regardless.
+    pub write_failures: Vec<String>,
+    writing: Writing,
     tool: Tool,
     silent_children: bool,
     first: Option<Pid>,
@@ -51,7 +69,8 @@ impl Results {
             files,
             digest: settings.verify.map(|_| Digest::default()),
             events: Vec::new(),
-            write_failure: None,
+            write_failures: Vec::new(),
+            writing: if settings.verify.is_some() { Writing::Later(Vec::new()) } else { Writing::AtOnce },
             tool: settings.tool,
             silent_children: settings.children.child_silent_after_fork,
             first: None,
@@ -92,9 +111,7 @@ impl Results {
         self.live.insert(pid, LiveProcess::default());
         self.process_count += 1;
         let name = ProcessName { pid, number: self.process_count };
-        if let Some(files) = &mut self.files {
-            files.add_process(name);
-        }
+        self.take_step(Step::Begin(name));
         self.log.begin(name, command)
     }
 
@@ -132,30 +149,63 @@ impl Results {
     }
 
     fn write(&mut self, pid: Pid, mut profile: Profile, command: &str, last: bool) {
-        let Some(files) = &mut self.files else { return };
         let header = &mut profile.header;
         header.creator = Some(concat!("rgrind-", env!("CARGO_PKG_VERSION")).into());
         if let Some(own) = header.command.replace(command.to_owned()).filter(|own| own != command) {
             header.descriptions.push(("Program".into(), own));
         }
         header.descriptions.extend(self.conditions.descriptions());
-        match files.write(pid, &profile, last) {
-            Ok(path) => self.log.detail(pid, &format!("Wrote {}", path.display())),
-            Err(failure) => drop(self.write_failure.get_or_insert(failure)),
+        self.take_step(Step::Write(pid, Box::new(profile), last));
+    }
+
+    fn take_step(&mut self, step: Step) {
+        let Some(files) = &mut self.files else { return };
+        match (&mut self.writing, step) {
+            (Writing::Later(steps), step) => steps.push(step),
+            (Writing::Repeating(_), _) => {}
+            (_, Step::Begin(name)) => files.add_process(name),
+            (_, Step::End(pid)) => files.remove_process(pid),
+            (_, Step::Write(pid, profile, last)) => match files.write(pid, &profile, last) {
+                Ok(path) => self.log.detail(pid, &format!("Wrote {}", path.display())),
+                Err(failure) => self.write_failures.push(failure),
+            },
+        }
+    }
+
+    /// The runs that follow only repeat the first.
+    pub fn begin_repeats(&mut self) {
+        if let Writing::Later(steps) = &mut self.writing {
+            self.writing = Writing::Repeating(std::mem::take(steps));
+        }
+    }
+
+    /// Writes the files that have been kept back.
+    pub fn write_kept(&mut self) {
+        if let Writing::Later(steps) | Writing::Repeating(steps) = std::mem::replace(&mut self.writing, Writing::AtOnce)
+        {
+            steps.into_iter().for_each(|step| self.take_step(step));
         }
     }
 
     fn finish_process(&mut self, pid: Pid, counts: &[u64]) {
         self.live.remove(&pid);
-        if let Some(files) = &mut self.files {
-            files.remove_process(pid);
-        }
+        self.take_step(Step::End(pid));
         let totals = Totals::new(&self.events, counts);
         if self.first == Some(pid) {
             self.first_totals = totals;
         } else if (self.log.is_separate() || self.log.is_verbose()) && !self.is_silenced(pid) {
             self.log.info(pid, &format!("\n{}", summary(&totals, self.tool)));
         }
+    }
+
+    /// Says where the profile is, if it has been written.
+    pub fn name_files(&mut self, first: Pid) {
+        let Some(files) = &self.files else { return };
+        if let Some((path, count)) = files.written() {
+            let others = if count > 1 { format!(" ({count} files in all)") } else { String::new() };
+            self.log.info(first, &format!("\nProfile: {}{others}", path.display()));
+        }
+        files.warnings().iter().for_each(|warning| self.log.warn(first, warning));
     }
 
     /// Prints the figures of the whole tree. Logs that are kept apart each hold their own process's, and add up.

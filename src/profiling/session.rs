@@ -1,12 +1,13 @@
 //! What rgrind does while a program runs.
 
+use super::answers::Answers;
 use super::conditions::SEEDED_SECRETS;
 use super::progress::Progress;
 use super::results::Results;
 use crate::control::Server;
 use crate::options::Settings;
 use events::{Failure, Observer, Pid};
-use sim::Hazard;
+use sim::{Answer, Hazard, HostHazard};
 use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -17,6 +18,7 @@ pub struct Session<'a> {
     pub results: &'a RefCell<Results>,
     pub control: Option<&'a Server>,
     pub progress: Option<Progress>,
+    pub answers: &'a mut Answers,
 }
 
 impl sim::Session for Session<'_> {
@@ -42,6 +44,22 @@ impl sim::Session for Session<'_> {
         if results.conditions.add(hazard) && hazard == Hazard::SeededSecrets {
             results.warn(SEEDED_SECRETS);
         }
+    }
+
+    fn host_hazard(&mut self, hazard: HostHazard) {
+        self.results.borrow_mut().conditions.add_host(hazard);
+    }
+
+    fn hazardous_instruction(&mut self, hazard: Hazard, description: &str) {
+        self.results.borrow_mut().conditions.add_instruction(hazard, description);
+    }
+
+    fn refused(&mut self, call: &'static str) {
+        self.results.borrow_mut().conditions.add_refusal(call);
+    }
+
+    fn answered(&mut self, answer: Answer, stack: &mut dyn FnMut() -> Vec<String>) {
+        self.answers.add(answer, stack);
     }
 
     fn stopping(&mut self) {

@@ -5,7 +5,7 @@ use crate::os::memory::ForcedMemory;
 use crate::port::Port;
 use crate::space::{Space, page_down};
 use events::{GuestAddr, Observer, Tag, Trace};
-use translate::{CacheAddr, Fetched, Host};
+use translate::{CacheAddr, Environment, Fetched};
 
 const CACHED_PAGES: usize = 512;
 
@@ -66,7 +66,7 @@ pub(crate) struct Surroundings<'a> {
     pub(crate) observer: &'a mut dyn Observer,
 }
 
-impl Host for Surroundings<'_> {
+impl Environment for Surroundings<'_> {
     fn fetch(&mut self, address: GuestAddr, buffer: &mut [u8]) -> Fetched {
         self.code.fetch(self.space, address, buffer)
     }

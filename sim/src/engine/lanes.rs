@@ -1,36 +1,19 @@
 //! The lanes of gathers, scatters and masked moves, from the thread's vector registers.
 
 use crate::error::Result;
-use crate::os::ptrace;
-use crate::world::Guest;
-use events::{GuestAddr, Lanes, Transfer, VectorOp};
+use crate::os::{Tid, ptrace};
+use events::{GuestAddr, Lanes};
 use iced_x86::Register;
-use isa::{Decoded, Kind, Vector};
+use isa::Vector;
 
-impl Guest<'_, '_> {
-    pub(super) fn lanes(&mut self, vector: &Vector, base: GuestAddr) -> Result<Lanes> {
-        let (state, mut words) = (ptrace::extended_state(self.tid())?, [0; Lanes::WORDS]);
-        words[0] = base.0;
-        if let Some(indices) = vector.indices {
-            words[Lanes::INDICES..Lanes::MASK].copy_from_slice(&vector_register(&state, indices));
-        }
-        words[Lanes::MASK..].copy_from_slice(&vector_register(&state, vector.mask)[..4]);
-        Ok(Lanes(words))
+pub(super) fn lanes(thread: Tid, vector: &Vector, base: GuestAddr) -> Result<Lanes> {
+    let (state, mut words) = (ptrace::extended_state(thread)?, [0; Lanes::WORDS]);
+    words[0] = base.0;
+    if let Some(indices) = vector.indices {
+        words[Lanes::INDICES..Lanes::MASK].copy_from_slice(&vector_register(&state, indices));
     }
-
-    /// A gather or scatter that a signal has cut short has cleared the mask of each lane that it has accessed, and
-    /// will not access those again. `before` are the lanes with which it began.
-    pub(super) fn report_finished_lanes(&mut self, step: &Decoded, mut before: Lanes) -> Result<()> {
-        let Kind::Vector(vector) = step.kind else { return Ok(()) };
-        let left = self.lanes(&vector, GuestAddr(0))?;
-        before.0.iter_mut().zip(left.0).skip(Lanes::MASK).for_each(|(mask, left)| *mask &= !left);
-        if before.addresses(vector.op).next().is_none() {
-            return Ok(());
-        }
-        let (transfer, registers) =
-            (Transfer::Vector(VectorOp { interrupted: true, ..vector.op }), self.thread.tracee.registers);
-        self.report(step, transfer, &registers, before.0[..].into())
-    }
+    words[Lanes::MASK..].copy_from_slice(&vector_register(&state, vector.mask)[..4]);
+    Ok(Lanes(words))
 }
 
 /// A vector or mask register, from an `xsave` area.

@@ -1,11 +1,14 @@
 //! Runs a thread's instructions, up to something that the tracer has to deal with.
 
 mod code;
+mod execute;
+mod handover;
 mod lanes;
 mod native;
-mod patience;
+mod polling;
 mod queries;
 mod recover;
+mod report;
 mod sieve;
 mod step;
 mod stream;
@@ -15,24 +18,28 @@ pub(crate) use native::Breakpoints;
 
 use crate::Hazard;
 use crate::error::{Error, Result};
+use crate::machine::Machine;
+use crate::monitor::Monitor;
 use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::shared::HUGE_PAGE;
 use crate::os::signal::SignalSet;
 use crate::port::Port;
-use crate::process::Process;
+use crate::process::{Process, Thread};
 use crate::syscalls::{Conditions, Restart};
+use crate::timeline::Timeline;
 use crate::tracee::Tracee;
-use crate::world::Guest;
 use code::{Code, Surroundings};
 use events::{GuestAddr, Observer, Survey};
-use patience::Patience;
+use polling::Polling;
+use report::Stepper;
 use schedule::Nanos;
 use std::ops::Range;
 use std::rc::Rc;
-use step::Stepper;
+use step::Stepping;
 use stream::Stream;
-use translate::{Arena, CodeCache, Host, Mode, Slot};
+use translate::{Arena, CodeCache, Environment, Mode, Slot};
+use translated::Translated;
 
 /// Why a thread has come back. Its registers are the program's, and it may hold a signal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +60,7 @@ pub(crate) struct Engine {
     code: Code,
     cache: CodeCache,
     stepper: Stepper,
-    patience: Patience,
+    polling: Polling,
     /// Whether the observer has been told the cache's layout.
     started: bool,
     /// What the arena's table of passing system calls was made for.
@@ -77,7 +84,7 @@ impl Engine {
             code: Code::new(memory),
             cache: CodeCache::new(port.arena, port.routines.clone(), Mode::default()),
             stepper: Stepper::default(),
-            patience: Patience::default(),
+            polling: Polling::default(),
             started: false,
             conditions: None,
             calls: 0,
@@ -95,8 +102,12 @@ impl Engine {
         empty_text: GuestAddr,
         breakpoints: Option<Breakpoints>,
     ) -> Result<Self> {
-        let memory = ForcedMemory::open(tracee.tid).map_err(|error| Error::Host("read the program's memory", error))?;
-        Ok(Self::new(Port::create(tracee, arena, empty_text)?, memory, breakpoints))
+        tracee.while_reachable(|tracee| {
+            let memory =
+                ForcedMemory::open(tracee.tid).map_err(|error| Error::Host("read the program's memory", error))?;
+            tracee.forced_memory = Some(memory.clone());
+            Ok(Self::new(Port::create(tracee, arena, empty_text)?, memory, breakpoints))
+        })
     }
 
     /// Takes over the contents of another engine's D1.
@@ -133,7 +144,7 @@ impl Engine {
 }
 
 impl Process {
-    fn with_cache<T>(&mut self, work: impl FnOnce(&mut CodeCache, &mut dyn Host) -> T) -> T {
+    fn with_cache<T>(&mut self, work: impl FnOnce(&mut CodeCache, &mut dyn Environment) -> T) -> T {
         let (engine, space) = (&mut self.engine, &*self.space.borrow());
         work(
             &mut engine.cache,
@@ -156,7 +167,7 @@ impl Process {
     /// Has the code that a survey found busy translated again. See [`CodeCache::straighten`] for when it can be.
     fn straighten(&mut self) {
         if let Some(survey) = self.engine.survey.take() {
-            self.with_cache(|cache, host| cache.straighten(survey, host));
+            self.with_cache(|cache, environment| cache.straighten(survey, environment));
             self.engine.stream.hold(false);
         }
     }
@@ -165,23 +176,36 @@ impl Process {
     pub(crate) fn forget_code(&mut self, range: Range<GuestAddr>) {
         self.engine.code.forget();
         self.engine.stepper.forget(&range);
-        self.with_cache(|cache, host| cache.invalidate(range, host));
+        self.with_cache(|cache, environment| cache.invalidate(range, environment));
     }
 }
 
-impl Guest<'_, '_> {
+/// Chooses the engine for a thread, and keeps the code cache fit for it.
+pub(crate) struct Runner<'a, 'w> {
+    pub(crate) thread: &'a mut Thread,
+    pub(crate) process: &'a mut Process,
+    pub(crate) machine: &'a Machine,
+    pub(crate) time: &'a mut Timeline,
+    pub(crate) monitor: &'a mut Monitor<'w>,
+    pub(crate) engine_kind: crate::Engine,
+    /// Whether the tree has another thread.
+    pub(crate) has_company: bool,
+    pub(crate) conditions: Conditions,
+}
+
+impl<'w> Runner<'_, 'w> {
     /// Runs the thread. After `allowance`, it stops at its next [`translate::Arrival::Preemptible`] instruction.
     pub(crate) fn run(&mut self, allowance: Option<Nanos>) -> Result<Stop> {
         if self.process.engine.breakpoints.is_some() {
-            return self.run_natively();
+            return native::run(self);
         }
         self.prepare(allowance)?;
-        if self.can_pass() { self.run_translated(allowance, None) } else { self.run_stepping(allowance) }
+        if self.can_pass() { self.run_translated(allowance, None) } else { self.stepping().run(allowance) }
     }
 
     /// Whether translated code can make the thread's system call itself, by [`Self::pass`].
     pub(crate) fn can_pass(&self) -> bool {
-        let steps = self.world.config.engine == crate::Engine::Step
+        let steps = self.engine_kind == crate::Engine::Step
             || self.thread.tracee.registers.eflags & (TRAP_FLAG | ALIGNMENT_FLAG) != 0;
         !steps && self.process.engine.breakpoints.is_none()
     }
@@ -192,16 +216,36 @@ impl Guest<'_, '_> {
         self.run_translated(allowance, Some(mask))
     }
 
+    /// Executes one instruction, or reports the one that the thread has waited in.
+    pub(crate) fn step(&mut self) -> Result<Stop> {
+        Ok(self.stepping().step()?.unwrap_or(Stop::Pause))
+    }
+
+    fn stepping(&mut self) -> Stepping<'_, 'w> {
+        let Self { thread, process, machine, time, monitor, has_company, .. } = self;
+        Stepping { thread, process, machine, time, monitor, has_company: *has_company }
+    }
+
+    fn run_translated(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
+        let Self { thread, process, time, monitor, has_company, conditions, .. } = self;
+        let (conditions, has_company) = (*conditions, *has_company);
+        let mut translated = Translated { thread, process, time, monitor, conditions, has_company, wants_step: false };
+        match translated.run(allowance, passing)? {
+            Stop::Pause if translated.wants_step && translated.thread.tracee.signal().is_none() => self.step(),
+            stop => Ok(stop),
+        }
+    }
+
     fn wanted_mode(&self, allowance: Option<Nanos>) -> Mode {
-        let (world, machine) = (&self.world, &self.world.machine);
+        let (met, machine) = (self.monitor.met, self.machine);
         Mode {
             layout: self.process.observer.layout(),
             // A process that has needed a budget once is likely to again.
             budget: allowance.is_some() || self.process.engine.cache.mode().budget,
             fixed_cpu: machine.is_fixed(),
             virtual_clock: machine.virtual_clock,
-            watch_above: machine.level().filter(|_| !world.has_met(Hazard::BeyondCpu)),
-            watch_approximate: !world.has_met(Hazard::VendorResult),
+            watch_above: machine.level().filter(|_| !met.has(Hazard::BeyondCpu)),
+            watch_approximate: !met.has(Hazard::VendorResult),
         }
     }
 
@@ -209,13 +253,13 @@ impl Guest<'_, '_> {
     fn prepare(&mut self, allowance: Option<Nanos>) -> Result<()> {
         let (mode, engine) = (self.wanted_mode(allowance), &self.process.engine);
         if !engine.started || mode != engine.cache.mode() || engine.cache.is_full() || engine.stepper.is_full() {
-            self.sync()?;
-            self.process.with_cache(|cache, host| cache.flush(mode, host));
+            self.process.clock(self.thread.id, self.time).sync()?;
+            self.process.with_cache(|cache, environment| cache.flush(mode, environment));
             self.process.engine.stream.restart(mode.layout);
             self.process.engine.stepper = Stepper::default();
             (self.process.engine.started, self.process.engine.survey) = (true, None);
             self.process.observer.restart(mode.layout);
-        } else if self.world.config.engine == crate::Engine::Translate {
+        } else if self.engine_kind == crate::Engine::Translate {
             self.process.survey();
             self.process.straighten();
         }

@@ -1,6 +1,6 @@
 //! Runs a process natively, up to a breakpoint on the function to fast-forward to.
 
-use super::Stop;
+use super::{Runner, Stop};
 use crate::error::{Error, Result};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::RESUME_FLAG;
@@ -9,7 +9,6 @@ use crate::os::waiter::Status;
 use crate::process::Process;
 use crate::syscalls::Restart;
 use crate::tracee::State;
-use crate::world::Guest;
 use events::GuestAddr;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -41,44 +40,37 @@ impl Process {
     }
 }
 
-impl Guest<'_, '_> {
-    pub(super) fn run_natively(&mut self) -> Result<Stop> {
-        self.thread.tracee.settle()?;
-        self.thread.tracee.resume_with(self.thread.tracee.registers, Until::SystemCall)?;
-        let status = loop {
-            if let Some(status) = self.thread.tracee.poll()? {
-                break status;
-            } else if self.world.tick()? && self.world.thread_count > 1 || !self.world.effects.is_empty() {
-                self.thread.tracee.interrupt()?;
-            }
-            self.world.sleep(None);
-        };
-        let tracee = &mut self.thread.tracee;
-        tracee.registers = ptrace::registers(tracee.tid)?;
-        tracee.registers.eflags &= !RESUME_FLAG;
-        self.thread.arrival = Arrival::Preemptible;
-        if status == Status::SystemCall {
-            (tracee.state, tracee.registers.rax) = (State::AtEntry, tracee.registers.orig_rax);
-            return Ok(Stop::SystemCall(Restart::ALWAYS));
+pub(super) fn run(Runner { thread, process, time, monitor, has_company, .. }: &mut Runner) -> Result<Stop> {
+    thread.tracee.settle()?;
+    thread.tracee.resume_with(thread.tracee.registers, Until::SystemCall)?;
+    let status = loop {
+        if let Some(status) = thread.tracee.poll()? {
+            break status;
+        } else if monitor.tick()? && *has_company || !monitor.effects.is_empty() || thread.tracee.group_stop.is_some() {
+            thread.tracee.interrupt()?;
         }
-        let (engine, at) = (&mut self.process.engine, tracee.registers.pc() - 1);
-        let trapped = tracee.signal().is_some_and(|info| info.signal() == Signal::TRAP && info.is_fault());
-        if let Some(breakpoints) = engine.breakpoints.take_if(|breakpoints| trapped && breakpoints.0.contains_key(&at))
-        {
-            tracee.absorb(Signal::TRAP);
-            tracee.registers.rip = at.0;
-            for (address, byte) in breakpoints.0 {
-                engine
-                    .code
-                    .memory
-                    .write(address, &[byte])
-                    .map_err(|error| Error::Host("remove a breakpoint", error))?;
-            }
-            return Ok(Stop::Pause);
-        }
-        if status == Status::Interrupted {
-            self.world.scheduler.give_way();
-        }
-        Ok(Stop::Pause)
+        monitor.sleep(None);
+    };
+    let tracee = &mut thread.tracee;
+    tracee.registers = ptrace::registers(tracee.tid)?;
+    tracee.registers.eflags &= !RESUME_FLAG;
+    thread.arrival = Arrival::Preemptible;
+    if status == Status::SystemCall {
+        (tracee.state, tracee.registers.rax) = (State::AtEntry, tracee.registers.orig_rax);
+        return Ok(Stop::SystemCall(Restart::ALWAYS));
     }
+    let (engine, at) = (&mut process.engine, tracee.registers.pc() - 1);
+    let trapped = tracee.signal().is_some_and(|info| info.signal() == Signal::TRAP && info.is_fault());
+    if let Some(breakpoints) = engine.breakpoints.take_if(|breakpoints| trapped && breakpoints.0.contains_key(&at)) {
+        tracee.absorb(Signal::TRAP);
+        tracee.registers.rip = at.0;
+        for (address, byte) in breakpoints.0 {
+            engine.code.memory.write(address, &[byte]).map_err(|error| Error::Host("remove a breakpoint", error))?;
+        }
+        return Ok(Stop::Pause);
+    }
+    if status == Status::Interrupted {
+        time.scheduler.give_way();
+    }
+    Ok(Stop::Pause)
 }

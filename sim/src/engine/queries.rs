@@ -1,26 +1,38 @@
 //! Answers the instructions that ask something of the machine.
 
 use crate::error::{Error, Result};
-use crate::machine::{UPTIME, cpuid};
-use crate::world::Guest;
+use crate::machine::{Machine, UPTIME, cpuid};
+use crate::monitor::Monitor;
+use crate::process::{Process, Thread};
+use crate::timeline::Timeline;
 use isa::{Decoded, Query};
 use std::io::Read;
 use translate::Mode;
 
-impl Guest<'_, '_> {
+pub(super) struct Queries<'a, 'w> {
+    pub(super) thread: &'a mut Thread,
+    pub(super) process: &'a mut Process,
+    pub(super) machine: &'a Machine,
+    pub(super) time: &'a mut Timeline,
+    pub(super) monitor: &'a mut Monitor<'w>,
+}
+
+impl Queries<'_, '_> {
     pub(super) fn answers(&self, query: Query) -> bool {
         // There is one control register, and the processor knows how to fault for the others.
         let is_valid = query != Query::ControlRegister || self.thread.tracee.registers.rcx as u32 == 0;
-        is_valid && self.process.engine.cache.mode().answers(query)
+        let faults =
+            self.thread.traits.time_stamp_faults && matches!(query, Query::TimeStamp | Query::TimeStampAndProcessor);
+        is_valid && !faults && self.process.engine.cache.mode().answers(query)
     }
 
     pub(super) fn answer_query(&mut self, query: Query, step: &Decoded) -> Result<()> {
         let mut registers = self.thread.tracee.registers;
-        let processor = if self.world.machine.is_fixed() { self.thread.affinity.trailing_zeros().into() } else { 0 };
+        let processor = if self.machine.is_fixed() { self.thread.traits.affinity.trailing_zeros().into() } else { 0 };
         match query {
             Query::Cpuid => {
                 let answer =
-                    cpuid::answer(self.world.machine.cpu, processor as u32, registers.rax as u32, registers.rcx as u32);
+                    cpuid::answer(self.machine.cpu, processor as u32, registers.rax as u32, registers.rcx as u32);
                 [registers.0.rax, registers.0.rbx, registers.0.rcx, registers.0.rdx] = answer.map(u64::from);
             }
             Query::ControlRegister => (registers.rax, registers.rdx) = (Mode::FIXED_STATE, 0),
@@ -47,17 +59,17 @@ impl Guest<'_, '_> {
 
     /// The virtual counter runs at 1 GHz.
     fn time_stamp(&mut self) -> Result<u64> {
-        if !self.world.machine.virtual_clock {
+        if !self.machine.virtual_clock {
             return Ok(crate::os::time_stamp());
         }
         self.process.engine.calls += 1;
-        let now = self.now()?;
+        let now = self.process.clock(self.thread.id, self.time).now()?;
         Ok(self.process.observer.clock_read()?.apply((UPTIME + now).0))
     }
 
     fn secure_word(&mut self) -> Result<u64> {
-        self.world.note_secrets();
-        if self.world.machine.seeded_secrets {
+        self.monitor.note_secrets(self.machine);
+        if self.machine.seeded_secrets {
             return Ok(self.process.random.word());
         }
         let mut bytes = [0; 8];

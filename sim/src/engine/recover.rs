@@ -1,21 +1,32 @@
 //! Finds the program's state when a signal or the tracer has stopped translated code just anywhere.
 
 use super::Stop;
+use super::handover::Handover;
+use super::report::Reporter;
 use crate::error::{Error, Result};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{ALIGNMENT_FLAG, NO_CALL, RESUME_FLAG, Registers, TRAP_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
+use crate::process::{Process, Thread};
 use crate::syscalls::Restart;
 use crate::tracee::State;
-use crate::world::Guest;
 use events::{Lanes, Rounds};
 use iced_x86::Register;
-use translate::{Arrival, CacheAddr, CursorPlace, Recovery, Reply, SieveWord, Slot};
+use translate::{Arrival, CacheAddr, CursorPlace, Reply, SieveWord, Slot};
 
 /// More than the longest stretch of the translator's own instructions.
 const MOST_STEPS: usize = 10_000;
 
-impl Guest<'_, '_> {
+pub(super) struct Recovery<'a> {
+    pub(super) thread: &'a mut Thread,
+    pub(super) process: &'a mut Process,
+}
+
+impl Recovery<'_> {
+    fn handover(&mut self) -> Handover<'_> {
+        Handover { thread: self.thread, process: self.process }
+    }
+
     /// Steps on to a place where the program's state is known. The thread still holds its signal afterwards.
     pub(super) fn recover(&mut self, mut registers: Registers, untouched: Option<Registers>) -> Result<Stop> {
         let mut held = self.thread.tracee.signal();
@@ -37,18 +48,15 @@ impl Guest<'_, '_> {
         if untouched.is_some_and(|start| (start.rip, start.r11) == (registers.rip, registers.r11)) {
             return Ok(Stop::Pause);
         }
-        let (mut stop_requested, alignment) = (false, registers.eflags & ALIGNMENT_FLAG);
+        let alignment = registers.eflags & ALIGNMENT_FLAG;
         registers.eflags &= !ALIGNMENT_FLAG;
         for _ in 0..MOST_STEPS {
             if let Some(stop) = self.recover_here(&mut registers)? {
                 self.thread.tracee.state = held.map_or(State::Stopped, State::Signalled);
                 self.thread.tracee.registers.eflags |= alignment;
-                if stop_requested {
-                    Signal::STOP.send(self.process.id);
-                }
                 return Ok(stop);
             }
-            registers = self.step_translated(registers, &mut stop_requested)?;
+            registers = self.step_translated(registers)?;
         }
         Err(Error::Overwritten("its code").into())
     }
@@ -68,7 +76,7 @@ impl Guest<'_, '_> {
         Ok(Stop::Pause)
     }
 
-    fn step_translated(&mut self, registers: Registers, stop_requested: &mut bool) -> Result<Registers> {
+    fn step_translated(&mut self, registers: Registers) -> Result<Registers> {
         self.thread.tracee.override_mask(SignalSet::ALL.without(Signal::TRAP).without(Signal::SEGV))?;
         let engine = &self.process.engine;
         // The sieve is too long to step through. Told that it has no room and no listener, it ends at the trap.
@@ -80,12 +88,13 @@ impl Guest<'_, '_> {
         }
         self.thread.tracee.resume_with(registers, until)?;
         while self.thread.tracee.wait().map(|_| self.thread.tracee.signal().is_none_or(|info| !info.is_fault()))? {
-            *stop_requested |= self.thread.tracee.signal().is_some_and(|info| info.signal() == Signal::STOP);
-            self.thread.tracee.resume(until, None)?;
+            // Only `SIGSTOP` gets past the mask. The group stop that it begins is carried out later.
+            let signal = self.thread.tracee.signal().map(|info| info.signal()).filter(|&signal| signal == Signal::STOP);
+            self.thread.tracee.resume(until, signal)?;
         }
-        let mut registers = ptrace::registers(self.tid())?;
+        let mut registers = ptrace::registers(self.thread.id)?;
         registers.eflags &= !RESUME_FLAG;
-        if !self.roll_at_guard(&mut registers)? && !self.pass_list_guard(&mut registers)? {
+        if !self.handover().roll_at_guard(&mut registers)? && !self.handover().pass_list_guard(&mut registers)? {
             let is_astray = is_sifting && !self.process.engine.port.is_trap(registers.rip);
             if is_astray || self.thread.tracee.signal().is_some_and(|info| info.signal() != stop) {
                 return Err(Error::Overwritten("its code or tables").into());
@@ -101,7 +110,7 @@ impl Guest<'_, '_> {
         if port.routines.waiting.contains(&CacheAddr(registers.rip)) {
             *registers = port.frame(*registers);
             if !port.mailbox_is(Reply::Resume) {
-                return self.leave(*registers).map(Some);
+                return self.handover().leave(*registers).map(Some);
             }
             port.reply(Reply::Taken);
         }
@@ -109,14 +118,14 @@ impl Guest<'_, '_> {
         if let Some(place) = self.process.engine.cache.recover(at) {
             self.recover_at(place, *registers).map(|()| Some(Stop::Pause))
         } else if at == port.routines.leave {
-            self.leave(*registers).map(Some)
+            self.handover().leave(*registers).map(Some)
         } else if at == call || at == call + 2 {
-            self.end_stream(port.get(Slot::Cursor), CacheAddr(port.get(Slot::List)), None)?;
+            self.handover().end_stream(port.get(Slot::Cursor), CacheAddr(port.get(Slot::List)), None)?;
             let restart = Restart::of(registers.rax as i64).filter(|_| at != call && registers.orig_rax != NO_CALL);
             if restart.is_some() {
                 registers.rax = registers.orig_rax;
             }
-            let stop = self.at_system_call(*registers, restart.unwrap_or(Restart::ALWAYS));
+            let stop = self.handover().at_system_call(*registers, restart.unwrap_or(Restart::ALWAYS));
             Ok(Some(if at == call || restart.is_some() { stop } else { Stop::Pause }))
         } else {
             Ok(None)
@@ -124,8 +133,10 @@ impl Guest<'_, '_> {
     }
 
     /// Cuts the record in progress down to the instructions that have run.
-    fn recover_at(&mut self, place: Recovery, mut registers: Registers) -> Result<()> {
-        let (port, header) = (self.process.engine.port.clone(), self.header_bytes());
+    fn recover_at(&mut self, place: translate::Recovery, mut registers: Registers) -> Result<()> {
+        // The cursor is a header before the next record.
+        let (port, header) =
+            (self.process.engine.port.clone(), 4 * self.process.engine.cache.mode().layout.header_units());
         let [cursor, list] =
             [(place.cursor, Slot::Cursor), (place.list, Slot::List)].map(|(place, slot)| match place {
                 CursorPlace::Register(register) => registers.get(register),
@@ -150,8 +161,8 @@ impl Guest<'_, '_> {
         } else {
             start - header as u64
         };
-        self.end_stream(cursor, CacheAddr(list.wrapping_sub(8 * place.unlisted as u64)), string)?;
-        self.give_back(&mut registers);
+        self.handover().end_stream(cursor, CacheAddr(list.wrapping_sub(8 * place.unlisted as u64)), string)?;
+        self.handover().give_back(&mut registers);
         if place.spilled {
             (registers.rax, registers.rdx) =
                 (port.get(Slot::Spill(Register::RAX)), port.get(Slot::Spill(Register::RDX)));
@@ -160,8 +171,9 @@ impl Guest<'_, '_> {
         registers.rip = place.address.0;
         (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::MidBlock);
         let may_have_lanes = place.retired == 0 && self.process.engine.cache.mode().layout.has_accesses();
-        match may_have_lanes.then(|| self.next_instruction()).flatten() {
-            Some(step) => self.report_finished_lanes(&step, Lanes(payload)),
+        let mut reporter = Reporter { thread: self.thread, process: self.process };
+        match may_have_lanes.then(|| reporter.next_instruction()).flatten() {
+            Some(step) => reporter.report_finished_lanes(&step, Lanes(payload)),
             None => Ok(()),
         }
     }
@@ -171,7 +183,7 @@ impl Guest<'_, '_> {
     pub(super) fn salvage(&mut self) {
         let port = self.process.engine.port.clone();
         let (mut cursor, mut list) = (port.get(Slot::Published), None);
-        if let Ok(mut registers) = ptrace::registers(self.tid()) {
+        if let Ok(mut registers) = ptrace::registers(self.thread.id) {
             if matches!(self.recover_here(&mut registers), Ok(Some(_))) {
                 return;
             }

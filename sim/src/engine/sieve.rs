@@ -32,7 +32,7 @@ pub(crate) struct Sifter {
     /// How many bytes of batches have ever been read.
     read: u64,
     /// The misses of records that begin before this byte of the stream have been delivered.
-    horizon: usize,
+    processed_up_to: usize,
     batch: Vec<u32>,
 }
 
@@ -43,7 +43,7 @@ impl Sifter {
         port.memory.write(SieveTables::HINTS_AT, &[0; 2 * SieveTables::HINTS]);
         port.memory.write(SieveTables::WAYS_AT, &to_bytes(&ways.collect::<Vec<_>>()));
         port.set(Slot::Sieve(SieveWord::Clock), 0);
-        Self { port, tables: SieveTables(sieve), read: 0, horizon: 0, batch: Vec::new() }
+        Self { port, tables: SieveTables(sieve), read: 0, processed_up_to: 0, batch: Vec::new() }
     }
 
     /// The same cache in another arena.
@@ -53,7 +53,7 @@ impl Sifter {
         self.port.memory.read(SieveTables::HINTS_AT, &mut units);
         port.memory.write(SieveTables::HINTS_AT, &units.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>());
         port.set(Slot::Sieve(SieveWord::Clock), self.get(SieveWord::Clock));
-        Self { port, tables: self.tables, read: 0, horizon: 0, batch: Vec::new() }
+        Self { port, tables: self.tables, read: 0, processed_up_to: 0, batch: Vec::new() }
     }
 
     pub(crate) fn sieve(&self) -> Sieve {
@@ -70,7 +70,7 @@ impl Sifter {
 
     /// The stream and the ring begin again. All that was in them has been read.
     pub(crate) fn rewind(&mut self) {
-        (self.read, self.horizon) = (0, 0);
+        (self.read, self.processed_up_to) = (0, 0);
         self.set(SieveWord::Written, 0);
         self.set(SieveWord::Horizon, 0);
         self.allow();
@@ -81,12 +81,12 @@ impl Sifter {
         self.set(SieveWord::Limit, self.read + AHEAD);
     }
 
-    pub(crate) fn horizon(&self) -> usize {
-        self.horizon
+    pub(crate) fn processed_up_to(&self) -> usize {
+        self.processed_up_to
     }
 
-    /// The horizon that the batches written so far will lead to.
-    pub(crate) fn written_horizon(&self) -> usize {
+    /// How far the stream will have been processed after the batches written so far.
+    pub(crate) fn written_up_to(&self) -> usize {
         self.get(SieveWord::Horizon) as usize
     }
 
@@ -104,7 +104,7 @@ impl Sifter {
         self.unread() >= AHEAD - FRESH_ROOM
     }
 
-    /// Gives the observer the next batch, if there is one. Its horizon cannot be past `end`.
+    /// Gives the observer the next batch, if there is one. It cannot reach past `end`.
     pub(crate) fn deliver(&mut self, end: usize, observer: &mut dyn Observer) -> Result<bool> {
         let unread = self.unread();
         if unread == 0 {
@@ -112,16 +112,16 @@ impl Sifter {
         }
         let (start, mut header) = (ring_offset(self.read), [0; 3]);
         self.port.memory.read(start, &mut header);
-        let (length, horizon) = (header[0] as usize, header[1] as usize | (header[2] as usize) << 32);
+        let (length, processed_up_to) = (header[0] as usize, header[1] as usize | (header[2] as usize) << 32);
         let is_whole = length.is_multiple_of(SieveTables::ENTRY) && length as u64 <= unread;
-        if !is_whole || !(1..=SieveTables::LONGEST_BATCH).contains(&length) || horizon > end {
+        if !is_whole || !(1..=SieveTables::LONGEST_BATCH).contains(&length) || processed_up_to > end {
             return Err(Error::Overwritten("the list of misses").into());
         }
         let units = (length - SieveTables::ENTRY) / 4;
         self.batch.resize(self.batch.len().max(units), 0);
         self.port.memory.read(start + SieveTables::ENTRY, &mut self.batch[..units]);
         observer.missed(self.batch[..units].as_chunks().0);
-        (self.read, self.horizon) = (self.read + length as u64, self.horizon.max(horizon));
+        (self.read, self.processed_up_to) = (self.read + length as u64, self.processed_up_to.max(processed_up_to));
         self.allow();
         Ok(true)
     }
@@ -142,14 +142,14 @@ impl Sifter {
     pub(crate) fn pass_guard(&mut self) -> u64 {
         let kept = Arena::TOUCHES.end - UNFINISHED;
         let touches = self.listed(self.port.arena.address(kept)).unwrap_or_default();
-        self.sift(Leftovers { touches, string: None }, self.written_horizon());
+        self.sift(Leftovers { touches, string: None }, self.written_up_to());
         self.port.memory.copy_within(kept, Arena::TOUCHES.start, UNFINISHED);
         Arena::TOUCHES.start.wrapping_sub(kept) as u64
     }
 
     /// Appends a batch, as translated code would have.
-    pub(crate) fn sift(&mut self, Leftovers { touches, string }: Leftovers, horizon: usize) {
-        if touches.is_empty() && string.is_none() && horizon == self.written_horizon() {
+    pub(crate) fn sift(&mut self, Leftovers { touches, string }: Leftovers, processed_up_to: usize) {
+        if touches.is_empty() && string.is_none() && processed_up_to == self.written_up_to() {
             return;
         }
         let mut cache = Cache { port: &self.port, tables: self.tables, now: self.get(SieveWord::Clock) };
@@ -164,13 +164,14 @@ impl Sifter {
             cache.string(op, &rounds, position, &mut misses);
             position = position.wrapping_add(Sieve::STRING_POSITIONS as u32);
         }
-        let header = [((1 + misses.len()) * SieveTables::ENTRY) as u32, horizon as u32, (horizon >> 32) as u32];
+        let header =
+            [((1 + misses.len()) * SieveTables::ENTRY) as u32, processed_up_to as u32, (processed_up_to >> 32) as u32];
         let units = header.into_iter().chain(misses.into_iter().flat_map(Miss::encode));
         let (bytes, written) = (units.flat_map(u32::to_le_bytes).collect::<Vec<_>>(), self.get(SieveWord::Written));
         self.port.memory.write(ring_offset(written), &bytes);
         self.set(SieveWord::Clock, cache.now);
         self.set(SieveWord::Position, position.into());
-        self.set(SieveWord::Horizon, horizon as u64);
+        self.set(SieveWord::Horizon, processed_up_to as u64);
         self.set(SieveWord::Written, written.wrapping_add(bytes.len() as u64));
     }
 }

@@ -3,11 +3,10 @@
 //! The stream is a ring of [`Chunk`]s. Busy code moves from one to the next by itself, as far as it has been given
 //! room. Otherwise a record runs into the guard page, and the tracer moves the cursor, so that the code never knows.
 //!
-//! With a sieve, records are read only as far as its horizon, which is a position in the stream.
+//! With a sieve, records are read only as far as it has processed their accesses, which is a position in the stream.
 
 use super::sieve::{Leftovers, Sifter};
 use crate::error::{Error, Result};
-use crate::os::has_spare_core;
 use crate::port::Port;
 use events::{Layout, Observer, Rounds};
 use std::rc::Rc;
@@ -75,7 +74,7 @@ impl Stream {
 
     fn offer_room(&mut self) {
         // A chunk can be freed only once the sieve has passed it; see `is_sieve_overdue`.
-        let sifted = self.sifter.as_ref().map_or(usize::MAX, |sifter| sifter.written_horizon() / BODY + 1);
+        let sifted = self.sifter.as_ref().map_or(usize::MAX, |sifter| sifter.written_up_to() / BODY + 1);
         let last = Chunk(sifted.min(self.reading.0 + Chunk::COUNT - 1));
         if last > self.offered {
             self.offered = last;
@@ -142,9 +141,9 @@ impl Stream {
 
     /// If there is a sieve, takes the last accesses of the complete records through it.
     pub(crate) fn sift(&mut self, rest: Leftovers, observer: &mut dyn Observer) -> Result<()> {
-        let horizon = self.written();
+        let processed_up_to = self.written();
         if let Some(sifter) = &mut self.sifter {
-            sifter.sift(rest, horizon);
+            sifter.sift(rest, processed_up_to);
         }
         self.make_room_for_misses(observer)
     }
@@ -162,7 +161,7 @@ impl Stream {
 
     /// Whether the sieve has not run since before the last chunk. The next could then not be freed.
     pub(crate) fn is_sieve_overdue(&self) -> bool {
-        self.sifter.as_ref().is_some_and(|sifter| sifter.written_horizon() + BODY < self.writing.position())
+        self.sifter.as_ref().is_some_and(|sifter| sifter.written_up_to() + BODY < self.writing.position())
     }
 
     /// The thread has died, perhaps with this cursor. Keeps the records that are surely complete.
@@ -194,10 +193,8 @@ impl Stream {
     fn roll(&mut self, observer: &mut dyn Observer) -> Result<u64> {
         let in_use = |stream: &Self| stream.writing.0 + 1 - stream.reading.0;
         if in_use(self) == Chunk::COUNT {
-            // The program's core is idle until there is room, and an observer of addresses can use it on a long stretch.
-            let most = if has_spare_core() && observer.layout().addresses { BODY } else { SLICE };
             // With two chunks free, it will be long before the thread stops again.
-            while in_use(self) > 1 && self.consume(observer, most)? {}
+            while in_use(self) > 1 && self.consume(observer, SLICE)? {}
             if in_use(self) == Chunk::COUNT {
                 return Err(Error::Overwritten("the list of misses").into());
             }
@@ -225,8 +222,8 @@ impl Stream {
             self.offer_room();
             return Ok(true);
         }
-        let horizon = self.sifter.as_ref().map_or(self.written(), Sifter::horizon);
-        let known = horizon.saturating_sub(self.reading.position()).min(BODY + GLIMPSE);
+        let processed_up_to = self.sifter.as_ref().map_or(self.written(), Sifter::processed_up_to);
+        let known = processed_up_to.saturating_sub(self.reading.position()).min(BODY + GLIMPSE);
         // The last records that are known cost more, so they wait for any that follow.
         let has_plenty = self.position + GLIMPSE < known;
         let furthest = self.offered.position() + Chunk::SIZE + LONGEST_RECORD;

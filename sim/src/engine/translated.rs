@@ -1,18 +1,20 @@
 //! Runs translated code, and serves it while feeding its records to the observer.
 
 use super::Stop;
-use super::patience::Patience;
-use super::sieve::Leftovers;
-use crate::error::{Error, Halt, Result};
+use super::handover::Handover;
+use super::polling::Polling;
+use super::recover::Recovery;
+use crate::Hazard;
+use crate::error::{Halt, Result};
+use crate::monitor::Monitor;
 use crate::os::ptrace::{self, Until};
-use crate::os::registers::{RESUME_FLAG, Registers, TRAP_FLAG};
+use crate::os::registers::{RESUME_FLAG, Registers};
 use crate::os::signal::{FAULTS, Signal, SignalSet};
 use crate::os::{has_spare_core, procfs};
-use crate::syscalls::{self, Restart};
+use crate::process::{Process, Thread};
+use crate::syscalls::{self, Conditions, Entry, Restart};
+use crate::timeline::Timeline;
 use crate::tracee::State;
-use crate::world::Guest;
-use events::{GuestAddr, GuestMemory, Rounds, StringOp};
-use iced_x86::{Decoder, DecoderOptions, Register};
 use isa::Segment;
 use schedule::Nanos;
 use std::time::{Duration, Instant};
@@ -38,9 +40,28 @@ enum Event {
     Stopped,
 }
 
-impl Guest<'_, '_> {
+pub(super) struct Translated<'a, 'w> {
+    pub(super) thread: &'a mut Thread,
+    pub(super) process: &'a mut Process,
+    pub(super) time: &'a mut Timeline,
+    pub(super) monitor: &'a mut Monitor<'w>,
+    pub(super) conditions: Conditions,
+    pub(super) has_company: bool,
+    /// Set if the thread has stopped at an instruction that it leaves to the step engine.
+    pub(super) wants_step: bool,
+}
+
+impl Translated<'_, '_> {
+    fn handover(&mut self) -> Handover<'_> {
+        Handover { thread: self.thread, process: self.process }
+    }
+
+    fn recovery(&mut self) -> Recovery<'_> {
+        Recovery { thread: self.thread, process: self.process }
+    }
+
     /// With `passing`, the thread first makes its system call, which gives it that signal mask.
-    pub(super) fn run_translated(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
+    pub(super) fn run(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
         self.update_passes();
         let start = self.start_registers(allowance, passing.is_some());
         if !self.resume(start)? {
@@ -48,30 +69,31 @@ impl Guest<'_, '_> {
         }
         let stop = self.serve(passing.is_none().then_some(start), passing);
         if self.process.engine.port.get(Slot::Paused) != 0 {
-            self.world.scheduler.give_way();
+            self.time.scheduler.give_way();
         }
         if matches!(stop, Err(Halt::Gone)) {
-            self.salvage();
+            self.recovery().salvage();
         }
         stop
     }
 
     fn update_passes(&mut self) {
-        let conditions = self.conditions();
-        let engine = &mut self.process.engine;
-        if engine.conditions.replace(conditions) != Some(conditions) {
-            let table: Vec<u8> = (0..syscalls::NUMBERS).map(|number| conditions.passes(number).into()).collect();
+        let (conditions, engine, descriptors) =
+            (self.conditions, &mut self.process.engine, &mut self.process.traits.descriptors);
+        let (earlier, mut changed) = (engine.conditions.replace(conditions), descriptors.take_changes());
+        if earlier != Some(conditions) {
+            let table: Vec<_> =
+                (0..syscalls::NUMBERS).map(|number| conditions.passage(Entry::of(number)) as u8).collect();
             engine.port.memory.write(Arena::PASSES.start, &table);
         }
-    }
-
-    fn borrowed(&self) -> &'static [Register] {
-        self.process.engine.cache.mode().borrowed()
-    }
-
-    /// How far the cursor is before the next record.
-    pub(super) fn header_bytes(&self) -> usize {
-        4 * self.process.engine.cache.mode().layout.header_units()
+        if earlier.is_none() {
+            changed.extend(descriptors.all().map(|(fd, _)| fd));
+        }
+        for index in changed.into_iter().map(|fd| fd as usize % Arena::MARKS.len()) {
+            // The kernel's default ceiling is 2²⁰ descriptors.
+            let is_marked = (index..1 << 20).step_by(Arena::MARKS.len()).any(|fd| descriptors.get(fd as i32).is_some());
+            engine.port.memory.write(Arena::MARKS.start + index, &[is_marked.into()]);
+        }
     }
 
     /// The registers with which translated code takes over from the program's.
@@ -79,12 +101,12 @@ impl Guest<'_, '_> {
         let (mut registers, mode) = (self.thread.tracee.registers, self.process.engine.cache.mode());
         let destination = Destination { address: registers.pc(), arrival: self.thread.arrival };
         let port = self.process.engine.port.clone();
-        self.borrowed().iter().for_each(|&register| port.set(Slot::Program(register), registers.get(register)));
+        mode.borrowed().iter().for_each(|&register| port.set(Slot::Program(register), registers.get(register)));
         [Segment::Fs, Segment::Gs]
             .into_iter()
             .for_each(|segment| port.set(Slot::Base(segment), registers.base(segment)));
         port.set(Slot::AfterSystemCall, registers.rip);
-        port.set(Slot::PauseCost, if self.world.scheduler.is_contended() { WHOLE_TURN } else { 0 });
+        port.set(Slot::PauseCost, if self.time.scheduler.is_contended() { WHOLE_TURN } else { 0 });
         port.set(Slot::Paused, 0);
         registers.r11 = self.process.engine.stream.cursor().0;
         if let Some(list) = mode.list_register() {
@@ -96,7 +118,7 @@ impl Guest<'_, '_> {
         let entry = if passing {
             port.routines.pass(&mode)
         } else {
-            self.process.with_cache(|cache, host| cache.enter(destination, host))
+            self.process.with_cache(|cache, environment| cache.enter(destination, environment))
         };
         registers.rip = entry.0;
         registers
@@ -115,7 +137,7 @@ impl Guest<'_, '_> {
             return Ok(false);
         }
         port.reply(Reply::Taken);
-        self.repair_actions()?;
+        self.process.caller(&mut self.thread.tracee).stop(&self.process.traits.actions)?;
         self.thread.tracee.settle()?;
         self.thread.tracee.resume_with(registers, Until::Signal).map(|()| true)
     }
@@ -138,13 +160,13 @@ impl Guest<'_, '_> {
                     continue;
                 }
                 Event::Stopped => {
-                    let mut registers = ptrace::registers(self.tid())?;
+                    let mut registers = ptrace::registers(self.thread.id)?;
                     registers.eflags &= !RESUME_FLAG;
-                    if self.pass_list_guard(&mut registers)? {
-                        return self.recover(registers, None);
-                    } else if self.roll_at_guard(&mut registers)? {
+                    if self.handover().pass_list_guard(&mut registers)? {
+                        return self.recovery().recover(registers, None);
+                    } else if self.handover().roll_at_guard(&mut registers)? {
                         if self.process.engine.stream.is_sieve_overdue() {
-                            return self.recover(registers, None);
+                            return self.recovery().recover(registers, None);
                         }
                         untouched = None;
                         self.process.straighten();
@@ -154,19 +176,19 @@ impl Guest<'_, '_> {
                     } else if !self.thread.tracee.signal().is_some_and(|info| info.is_fault())
                         || !port.is_trap(registers.rip)
                     {
-                        return self.recover(registers, untouched);
+                        return self.recovery().recover(registers, untouched);
                     }
                     if port.mailbox_is(Reply::Resume) {
                         // It gave up just before the answer came, and has not moved.
                         (self.thread.tracee.mask, new_mask) = (old_mask, made_call);
-                        self.process.engine.patience.kept_waiting();
+                        self.process.engine.polling.kept_waiting();
                         self.thread.tracee.absorb(Signal::SEGV);
                         self.resume(port.frame(registers))?;
                         continue;
                     }
                     // The trap leaves the number of polls in `rcx`.
-                    if registers.rcx >= Patience::POLLS {
-                        self.process.engine.patience.kept_waiting();
+                    if registers.rcx >= Polling::POLLS {
+                        self.process.engine.polling.kept_waiting();
                     }
                     self.thread.tracee.absorb(Signal::SEGV);
                     port.frame(registers)
@@ -180,34 +202,36 @@ impl Guest<'_, '_> {
     }
 
     fn has_fault_pending(&self) -> bool {
-        procfs::signals(self.tid(), &["SigPnd"]).0 & SignalSet::of(&FAULTS).0 != 0
+        procfs::signals(self.thread.id, &["SigPnd"]).0 & SignalSet::of(&FAULTS).0 != 0
     }
 
     /// Consumes records until the thread needs something.
     fn next_event(&mut self) -> Result<Event> {
-        let (port, mut nap) = (self.process.engine.port.clone(), None);
-        let linger = self.process.engine.patience.listen().filter(|_| has_spare_core());
-        let listens = linger.is_some();
-        let (mut lingering, mut awake, mut rounds) =
-            (linger.filter(|linger| !linger.is_zero()).map(|linger| Instant::now() + linger), true, 0u32);
-        let mut vigil = lingering.map(|until| until + Patience::VIGIL);
-        port.set(Slot::Patience, if listens { Patience::POLLS } else { 0 });
+        // Threads that sleep in translated code are found by looking, so look soon where that is likely.
+        let may_sleep = self.process.traits.has_user_faults || self.monitor.met.has(Hazard::OutsideWait);
+        let (port, mut nap, mut looked_at) = (self.process.engine.port.clone(), may_sleep.then_some(NAP), None);
+        let spin = self.process.engine.polling.listen().filter(|_| has_spare_core());
+        let listens = spin.is_some();
+        let (mut spinning, mut awake, mut rounds) =
+            (spin.filter(|spin| !spin.is_zero()).map(|spin| Instant::now() + spin), true, 0u32);
+        let mut standby = spinning.map(|until| until + Polling::STANDBY);
+        port.set(Slot::Patience, if listens { Polling::POLLS } else { 0 });
         loop {
             let engine = &mut self.process.engine;
             let has_posted = port.mailbox_is(Reply::Posted);
             if awake && listens && has_posted {
                 port.reply(Reply::Taken);
-                engine.patience.heard();
+                engine.polling.heard();
                 self.thread.tracee.state = State::Waiting(port);
                 return Ok(Event::Request);
             }
             engine.stream.catch_up();
             let (stream, observer) = (&mut engine.stream, &mut *self.process.observer);
             let busy =
-                if lingering.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
+                if spinning.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
             rounds += if busy { BUSY_ROUND } else { 1 };
             nap = if busy && has_spare_core() { Some(NAP) } else { nap };
-            if (lingering.is_some() || (busy || vigil.is_some()) && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
+            if (spinning.is_some() || (busy || standby.is_some()) && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
                 std::hint::spin_loop();
                 continue;
             } else if self.thread.tracee.poll()?.is_some() {
@@ -215,62 +239,43 @@ impl Guest<'_, '_> {
             }
             rounds = 0;
             self.process.survey();
-            let ticked = self.world.tick()?;
+            let ticked = self.monitor.tick()?;
             let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;
-            if ticked && (self.world.thread_count > 1 || layout_changed) || !self.world.effects.is_empty() {
+            let is_wanted = !self.monitor.effects.is_empty() || self.thread.tracee.group_stop.is_some();
+            if ticked && (self.has_company || layout_changed) || is_wanted {
                 self.thread.tracee.interrupt()?;
             }
-            if lingering.take_if(|until| Instant::now() >= *until).is_some() {
-                self.process.engine.patience.lingered_in_vain();
+            if spinning.take_if(|until| Instant::now() >= *until).is_some() {
+                self.process.engine.polling.spun_in_vain();
             }
-            vigil.take_if(|until| Instant::now() >= *until);
-            awake = busy || lingering.is_some() || vigil.is_some();
-            port.set(Slot::Patience, if awake && listens { Patience::POLLS } else { 0 });
-            if !awake {
-                self.world.sleep(nap.map(|nap| Instant::now() + nap));
+            standby.take_if(|until| Instant::now() >= *until);
+            awake = busy || spinning.is_some() || standby.is_some();
+            port.set(Slot::Patience, if awake && listens { Polling::POLLS } else { 0 });
+            if awake {
+                looked_at = None;
+            } else {
+                if let Some(earlier) = looked_at.replace(Instant::now()) {
+                    self.look_for_sleep(earlier.elapsed())?;
+                }
+                self.monitor.sleep(nap.map(|nap| Instant::now() + nap));
                 nap = nap.map(|nap| 2 * nap).filter(|&nap| nap <= 32 * NAP);
             }
         }
     }
 
-    /// If the thread has run into the stream's guard page, moves its cursor to the next chunk.
-    pub(super) fn roll_at_guard(&mut self, registers: &mut Registers) -> Result<bool> {
-        let Some(address) = self.fault_address() else { return Ok(false) };
-        let Some(shift) = self.process.engine.stream.pass_guard(address, &mut *self.process.observer)? else {
-            return Ok(false);
-        };
-        let cursor = self.faulting_cursor(registers)?;
-        *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
-        Ok(true)
-    }
-
-    /// The same for the sieve's buffer. The thread must then be stopped before it fills that again.
-    pub(super) fn pass_list_guard(&mut self, registers: &mut Registers) -> Result<bool> {
-        let at_guard = self.fault_address().zip(self.process.engine.stream.sifter.as_ref());
-        if !at_guard.is_some_and(|(address, sifter)| sifter.is_guard(address)) {
-            return Ok(false);
+    /// Deals with a thread that is asleep in the kernel, and was last looked at `interval` ago.
+    fn look_for_sleep(&mut self, interval: Duration) -> Result<()> {
+        let awaits_page = self.process.traits.has_user_faults && self.has_company;
+        if !(awaits_page || self.conditions.lone && self.time.is_virtual) || !procfs::is_asleep(self.thread.id) {
+            return Ok(());
+        } else if awaits_page {
+            self.wants_step = true;
+            return self.thread.tracee.interrupt();
         }
-        let cursor = self.faulting_cursor(registers)?;
-        let shift = self.process.engine.stream.sifter.as_mut().map_or(0, |sifter| sifter.pass_guard());
-        *registers.at(cursor) = registers.get(cursor).wrapping_add(shift);
-        Ok(true)
-    }
-
-    fn fault_address(&self) -> Option<CacheAddr> {
-        self.thread.tracee.signal().filter(|info| info.is_fault()).map(|info| CacheAddr(info.fields[0]))
-    }
-
-    /// Takes a fault at a guard page from the thread, and returns the register that led there.
-    fn faulting_cursor(&mut self, registers: &Registers) -> Result<Register> {
-        let mut store = [0; 15];
-        self.thread.tracee.memory().read(registers.pc(), &mut store);
-        let cursor = Decoder::new(64, &store, DecoderOptions::NONE).decode().memory_base();
-        let is_ours = self.process.engine.cache.recover(CacheAddr(registers.rip)).is_none();
-        if !is_ours || !self.borrowed().contains(&cursor) {
-            return Err(Error::Overwritten("a guard page").into());
-        }
-        self.thread.tracee.absorb(Signal::SEGV);
-        Ok(cursor)
+        // It is alone in a call that has passed, such as a write to a full pipe, which an interruption would cut short.
+        self.time.scheduler.advance(interval.into());
+        self.monitor.hazard(Hazard::OutsideWait);
+        Ok(())
     }
 
     /// Answers a request. Returns `None` if the thread runs again.
@@ -280,67 +285,15 @@ impl Guest<'_, '_> {
         let spent = engine.cache.mode().budget && registers.r9 as i64 >= 0;
         let goes_on = |to: &Destination| !(engine.cache.is_full() || spent && to.arrival == Arrival::Preemptible);
         let Some(destination) = destination.filter(|to| goes_on(to) && !matches!(reason, Reason::Interpret(_))) else {
-            let stop = self.leave(registers)?;
-            let interprets = matches!(reason, Reason::Interpret(_));
-            return Ok(Some(if interprets { self.step()?.unwrap_or(Stop::Pause) } else { stop }));
+            self.wants_step = matches!(reason, Reason::Interpret(_));
+            return self.handover().leave(registers).map(Some);
         };
         engine.stream.publish(CacheAddr(registers.r11));
         engine.stream.make_room_for_misses(&mut *self.process.observer)?;
-        let ahead = if has_spare_core() && !engine.patience.is_exhausted() { 0 } else { AHEAD };
+        let ahead = if has_spare_core() && !engine.polling.is_exhausted() { 0 } else { AHEAD };
         self.process.straighten();
-        registers.rip = self.process.with_cache(|cache, host| cache.serve(reason, destination, ahead, host)).0;
+        registers.rip =
+            self.process.with_cache(|cache, environment| cache.serve(reason, destination, ahead, environment)).0;
         self.resume(registers).map(|_| None)
-    }
-
-    /// Takes the program's state from a thread that has left translated code with these registers.
-    pub(super) fn leave(&mut self, mut registers: Registers) -> Result<Stop> {
-        let (_, destination) = self.process.engine.request(&registers)?;
-        let list = self.process.engine.cache.mode().list_register().map_or(0, |list| registers.get(list));
-        self.end_stream(registers.r11, CacheAddr(list), None)?;
-        self.give_back(&mut registers);
-        registers.eflags &= !TRAP_FLAG | self.thread.tracee.registers.eflags;
-        let Some(destination) = destination else {
-            return Ok(self.at_system_call(registers, Restart::ALWAYS));
-        };
-        registers.rip = destination.address.0;
-        (self.thread.tracee.registers, self.thread.arrival) = (registers, destination.arrival);
-        Ok(Stop::Pause)
-    }
-
-    pub(super) fn at_system_call(&mut self, mut registers: Registers, restart: Restart) -> Stop {
-        registers.enter_kernel(GuestAddr(self.process.engine.port.get(Slot::AfterSystemCall)));
-        (self.thread.tracee.registers, self.thread.arrival) = (registers, Arrival::Preemptible);
-        Stop::SystemCall(restart)
-    }
-
-    /// With a sieve, its buffer ends at `list`, and `string` has run since.
-    pub(super) fn end_stream(
-        &mut self,
-        cursor: u64,
-        list: CacheAddr,
-        string: Option<(StringOp, Rounds)>,
-    ) -> Result<()> {
-        let stream = &mut self.process.engine.stream;
-        let touches = stream.sifter.as_ref().map_or(Some(Vec::new()), |sifter| sifter.listed(list));
-        let touches = touches.ok_or(Error::Overwritten("the list of accesses"))?;
-        stream.end_at(CacheAddr(cursor), Leftovers { touches, string }, &mut *self.process.observer)
-    }
-
-    /// Puts the program's values in the borrowed registers.
-    pub(super) fn give_back(&self, registers: &mut Registers) {
-        for &register in self.borrowed() {
-            *registers.at(register) = self.process.engine.port.get(Slot::Program(register));
-        }
-    }
-}
-
-impl super::Engine {
-    /// What a thread with these registers has left for, and unless that is a system call, where it was going.
-    fn request(&self, registers: &Registers) -> Result<(Reason, Option<Destination>)> {
-        let reason = Reason::decode(self.port.get(Slot::Reason) as u32).ok_or(Error::Overwritten("a request"))?;
-        match self.cache.destination(reason, GuestAddr(registers.r10)) {
-            None if reason != Reason::SystemCall => Err(Error::Overwritten("a request").into()),
-            destination => Ok((reason, destination)),
-        }
     }
 }

@@ -10,7 +10,7 @@ use crate::os::memory::{ForcedMemory, to_bytes};
 use crate::os::registers::Call;
 use crate::os::{PAGE, procfs};
 use crate::port::Port;
-use crate::space::{Content, Region, Space, overlap, page_up};
+use crate::space::{Content, Placed, Region, Space, overlap, page_up};
 use crate::tracee::Tracee;
 use events::{GuestAddr, GuestMemory};
 use schedule::Random;
@@ -27,7 +27,7 @@ const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
 
 /// A program as the kernel has loaded it.
 pub(crate) struct Loaded {
-    regions: Vec<(GuestAddr, Region)>,
+    regions: Vec<Placed>,
     start: Start,
     memory: ForcedMemory,
 }
@@ -41,19 +41,21 @@ pub(crate) struct Image {
 
 /// The mappings of one ELF file, which move together.
 struct Group {
-    regions: Vec<(GuestAddr, Region)>,
+    regions: Vec<Placed>,
     /// Where the kernel put them.
     original: Range<GuestAddr>,
+    /// Whether the file is position-independent.
+    is_movable: bool,
 }
 
 impl Loaded {
     pub(crate) fn read(tracee: &Tracee) -> Result<Self> {
         let failed = |error| Error::Host("read the program's memory", error);
         let malformed = || failed(io::ErrorKind::InvalidData.into());
-        let regions = maps::parse(&std::fs::read(procfs::path(tracee.tid, "maps")).map_err(failed)?);
+        let regions = maps::parse(&procfs::path(tracee.tid, "maps").read().map_err(failed)?);
         let memory = ForcedMemory::open(tracee.tid).map_err(failed)?;
         let stack = regions.iter().find(|(_, region)| region.content == Content::Stack).ok_or_else(malformed)?;
-        let mut bytes = vec![0; (stack.1.end - tracee.registers.sp()) as usize];
+        let mut bytes = vec![0; (stack.0.end - tracee.registers.sp()) as usize];
         memory.read(tracee.registers.sp(), &mut bytes);
         let start = Start::parse(&bytes, tracee.registers.sp()).ok_or_else(malformed)?;
         Ok(Self { regions, start, memory })
@@ -68,40 +70,46 @@ impl Loaded {
     }
 
     pub(crate) fn install(self, tracee: &mut Tracee, machine: &Machine, random: &mut Random) -> Result<Image> {
-        let groups = self.groups();
+        let (groups, mut space) = (self.groups(), Space::default());
+        tracee.forced_memory = Some(self.memory.clone());
         let foothold = self.gain_foothold(tracee)?;
-        let old_stack = self.clear_kernel_mappings(tracee)?;
-        let mut space = Space::default();
+        let old_stack = self.clear_kernel_mappings(tracee, &mut space)?;
         let (groups, old_stack) = stage(tracee, groups, old_stack)?;
 
-        let arena = space.reserve_arena(layout::ARENAS).expect("the space is empty");
+        let arena = space.reserve_arena(layout::ARENAS).expect("the space is all but empty");
         let port = Port::create(tracee, arena, foothold + (PAGE - 1))?;
         tracee.inject(Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
 
         let mut shifts = Vec::new();
         space.heap = layout::HEAP..layout::HEAP;
         for mut group in groups {
-            if group.is_movable() {
+            if group.is_movable {
                 let place = space.place_anywhere(group.original.end - group.original.start, layout::HUGE_PAGE, true);
                 group.move_to(tracee, place.ok_or(Error::Host(PURPOSE, io::ErrorKind::OutOfMemory.into()))?)?;
             } else {
                 space.heap = group.original.end..group.original.end;
             }
-            shifts.push((group.original.clone(), group.regions[0].0 - group.original.start));
-            group.regions.into_iter().for_each(|(start, region)| space.insert(start, region));
+            shifts.push((group.original.clone(), group.regions[0].0.start - group.original.start));
+            group.regions.into_iter().for_each(|(range, region)| space.insert(range, region));
         }
         let moved = |address: u64| {
             let shift = shifts.iter().find(|(range, _)| range.contains(&GuestAddr(address)));
             address.wrapping_add(shift.map_or(0, |(_, shift)| *shift))
         };
 
+        if let Some((range, shift)) = shifts.get(1) {
+            space.interpreter = range.start + *shift..range.end + *shift;
+        }
         let mut values = machine.capabilities(|key| self.start.auxiliary(key)).to_vec();
         values
             .extend([libc::AT_PHDR, libc::AT_BASE, libc::AT_ENTRY].map(|key| [key, moved(self.start.auxiliary(key))]));
         let stack = self.start.build(&values, &random.bytes(16));
         map_stack(tracee, &mut space, &stack, old_stack.1.protection)?;
+        space.auxiliary_vector = stack.auxiliary_bytes().into();
         if describe_to_kernel(tracee, &port, &space, &stack)? {
-            tracee.inject(Call::new(libc::SYS_munmap, &[old_stack.0.0, old_stack.1.end - old_stack.0]))?;
+            tracee.inject(Call::new(libc::SYS_munmap, &[old_stack.0.start.0, old_stack.0.end - old_stack.0.start]))?;
+        } else if space.is_free(&old_stack.0) {
+            space.insert(old_stack.0, Region::private(0, Content::Hidden));
         }
         (tracee.registers.rip, tracee.registers.rsp) = (moved(tracee.registers.rip), layout::STACK_POINTER.0);
         Ok(Image { space, port, memory: self.memory })
@@ -111,21 +119,29 @@ impl Loaded {
     fn groups(&self) -> Vec<Group> {
         let mut groups: Vec<Group> = Vec::new();
         let mut file = None;
-        for (start, region) in &self.regions {
+        for (range, region) in &self.regions {
             match &region.content {
-                Content::File(mapped, _) if file.replace(mapped.id) != Some(mapped.id) => {
-                    groups.push(Group { regions: Vec::new(), original: *start..*start });
+                Content::File(mapped, origin) if file.replace(mapped.id) != Some(mapped.id) => {
+                    let is_movable = *origin == range.start && self.is_position_independent(range.start);
+                    groups.push(Group { regions: Vec::new(), original: range.clone(), is_movable });
                 }
                 Content::File(..) | Content::Anonymous => {}
                 _ => continue,
             }
             if let Some(group) = groups.last_mut() {
-                group.regions.push((*start, region.clone()));
-                group.original.end = region.end;
+                group.regions.push((range.clone(), region.clone()));
+                group.original.end = range.end;
             }
         }
         groups.sort_by_key(|group| !group.original.contains(&GuestAddr(self.start.auxiliary(libc::AT_ENTRY))));
         groups
+    }
+
+    /// Whether the ELF header at this address has the type `ET_DYN`.
+    fn is_position_independent(&self, header: GuestAddr) -> bool {
+        let mut kind = [0; 2];
+        self.memory.read(header + std::mem::offset_of!(libc::Elf64_Ehdr, e_type) as u64, &mut kind);
+        u16::from_le_bytes(kind) == libc::ET_DYN
     }
 
     /// Maps a page with a gadget, by way of one written briefly over the program's entry. Returns the page.
@@ -145,10 +161,12 @@ impl Loaded {
     }
 
     /// Unmaps the vDSO, and returns the kernel's stack.
-    fn clear_kernel_mappings(&self, tracee: &mut Tracee) -> Result<(GuestAddr, Region)> {
-        for (start, region) in self.regions.iter().filter(|(_, region)| region.content == Content::Hidden) {
+    fn clear_kernel_mappings(&self, tracee: &mut Tracee, space: &mut Space) -> Result<Placed> {
+        for (range, region) in self.regions.iter().filter(|(_, region)| region.content == Content::Hidden) {
             // A kernel that seals these refuses. The program is not told of them either way.
-            tracee.inject(Call::new(libc::SYS_munmap, &[start.0, region.end - *start]))?;
+            if tracee.inject(Call::new(libc::SYS_munmap, &[range.start.0, range.end - range.start]))? != 0 {
+                space.insert(range.clone(), Region { protection: 0, ..region.clone() });
+            }
         }
         let stack = self.regions.iter().find(|(_, region)| region.content == Content::Stack);
         Ok(stack.expect("a loaded program has a stack").clone())
@@ -156,35 +174,26 @@ impl Loaded {
 }
 
 impl Group {
-    /// The kernel puts position-independent files far above any address that a linker would choose.
-    fn is_movable(&self) -> bool {
-        self.original.start.0 >= 0x1000_0000_0000
-    }
-
     fn move_to(&mut self, tracee: &mut Tracee, place: GuestAddr) -> Result<()> {
-        let shift = place - self.regions[0].0;
-        for (start, region) in &mut self.regions {
-            let (length, flags) = (region.end - *start, (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as u64);
-            tracee
-                .require(PURPOSE, Call::new(libc::SYS_mremap, &[start.0, length, length, flags, (*start + shift).0]))?;
-            (*start, region.end) = (*start + shift, region.end + shift);
+        let shift = place - self.regions[0].0.start;
+        for (range, region) in &mut self.regions {
+            let (length, flags) = (range.end - range.start, (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as u64);
+            let args = [range.start.0, length, length, flags, (range.start + shift).0];
+            tracee.require(PURPOSE, Call::new(libc::SYS_mremap, &args))?;
+            (*range, *region) = (range.start + shift..range.end + shift, region.clone().moved(shift));
         }
         Ok(())
     }
 }
 
 /// Moves aside whatever the kernel happened to put in the places that are about to be filled.
-fn stage(
-    tracee: &mut Tracee,
-    mut groups: Vec<Group>,
-    stack: (GuestAddr, Region),
-) -> Result<(Vec<Group>, (GuestAddr, Region))> {
+fn stage(tracee: &mut Tracee, mut groups: Vec<Group>, stack: Placed) -> Result<(Vec<Group>, Placed)> {
     let wanted =
         [layout::FAR.end - (4 << 30)..layout::NEAR.end, layout::STACK_END - (1 << 30)..layout::STACK_END + (1 << 30)];
-    let mut stack = Group { original: stack.0..stack.1.end, regions: vec![stack] };
+    let mut stack = Group { original: stack.0.clone(), regions: vec![stack], is_movable: true };
     let mut place = layout::STAGING;
     for group in groups.iter_mut().chain([&mut stack]) {
-        if wanted.iter().any(|range| overlap(range, &group.original)) {
+        if group.is_movable && wanted.iter().any(|range| overlap(range, &group.original)) {
             group.move_to(tracee, place)?;
             place = place + (group.original.end - group.original.start) + layout::HUGE_PAGE;
         }
@@ -204,8 +213,8 @@ fn map_stack(tracee: &mut Tracee, space: &mut Space, stack: &Built, protection: 
     let end = layout::STACK_END + (end - layout::STACK_END).next_multiple_of(4 * layout::STRINGS_ALIGNMENT);
     map_anonymous(tracee, layout::STACK_END - layout::STACK_SIZE..layout::STACK_END, protection, libc::MAP_GROWSDOWN)?;
     map_anonymous(tracee, layout::STACK_END..end, READ_WRITE, 0)?;
-    space.insert(layout::STACK_ZONE.start, Region::private(layout::STACK_END, protection, Content::Stack));
-    space.insert(layout::STACK_END, Region::private(end, READ_WRITE, Content::Anonymous));
+    space.insert(layout::STACK_ZONE, Region::private(protection, Content::Stack));
+    space.insert(layout::STACK_END..end, Region::private(READ_WRITE, Content::Anonymous));
     match tracee.memory().write(layout::STACK_POINTER, &stack.bytes) {
         true => Ok(()),
         false => Err(Error::Host("write the program's memory", io::Error::last_os_error()).into()),
@@ -217,7 +226,7 @@ fn map_stack(tracee: &mut Tracee, space: &mut Space, stack: &Built, protection: 
 fn describe_to_kernel(tracee: &mut Tracee, port: &Port, space: &Space, stack: &Built) -> Result<bool> {
     const KEEP_EXECUTABLE: u64 = (u32::MAX as u64) << 32;
     let code = space.regions().find(|(_, region)| region.is_executable() && region.content != Content::Stack);
-    let (code_start, code_end) = code.map_or((0, 0), |(start, region)| (start.0, region.end.0));
+    let (code_start, code_end) = code.map_or((0, 0), |(range, _)| (range.start.0, range.end.0));
     let (heap, Built { arguments, environment, auxiliary, .. }) = (space.heap.start.0, stack);
     #[rustfmt::skip]
     let map = [

@@ -24,6 +24,12 @@ pub(crate) struct Built {
     pub(crate) auxiliary: Range<GuestAddr>,
 }
 
+impl Built {
+    pub(crate) fn auxiliary_bytes(&self) -> &[u8] {
+        &self.bytes[(self.auxiliary.start - STACK_POINTER) as usize..(self.auxiliary.end - STACK_POINTER) as usize]
+    }
+}
+
 impl Start {
     /// Reads the bytes from the stack pointer, `base`, to the end of the stack.
     pub(crate) fn parse(bytes: &[u8], base: GuestAddr) -> Option<Self> {

@@ -2,6 +2,7 @@
 
 use super::cpuid::{self, Cache};
 use super::{MEMORY_BYTES, PROCESSORS};
+use crate::space::FileId;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
@@ -9,6 +10,9 @@ const CPU: &str = "/sys/devices/system/cpu";
 const NODE: &str = "/sys/devices/system/node";
 /// The host's folders that are replaced. The last two repeat parts of the first two, as the kernel's links do.
 const ROOTS: [&str; 4] = [CPU, NODE, "/sys/bus/cpu/devices", "/sys/bus/node/devices"];
+
+/// The last number that the kernel would give to a file system with no disk.
+const DEVICE: u64 = libc::makedev(0, (1 << 20) - 1);
 
 /// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,13 +41,18 @@ pub(crate) fn is_replaced(path: &str) -> bool {
     ROOTS.iter().any(|root| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
 }
 
-pub(crate) fn find(path: &str) -> Option<&'static Node> {
-    TREE.get(path)
+/// What is at a path, and the path itself to keep.
+pub(crate) fn find(path: &str) -> Option<(&'static str, &'static Node)> {
+    TREE.get_key_value(path).map(|(path, node)| (path.as_str(), node))
 }
 
-/// The inode number of a path that exists.
-pub(crate) fn inode(path: &str) -> u64 {
-    TREE.keys().take_while(|other| other.as_str() <= path).count() as u64
+/// The device and inode number of a path.
+pub(crate) fn id(path: &str) -> FileId {
+    FileId { device: DEVICE, inode: 1 + TREE.keys().take_while(|other| other.as_str() <= path).count() as u64 }
+}
+
+pub(crate) fn owns(file: FileId) -> bool {
+    file.device == DEVICE
 }
 
 type Files = Vec<(String, String)>;

@@ -1,4 +1,4 @@
-//! The resource limits of a traced process.
+//! The limits on open descriptors.
 
 use super::Tid;
 use std::ptr;
@@ -21,6 +21,22 @@ impl SpareDescriptor {
 impl Drop for SpareDescriptor {
     fn drop(&mut self) {
         descriptor_limit(self.process, Some(self.original));
+    }
+}
+
+/// While one exists, the tracer may open as many descriptors as its hard limit allows. It keeps one for each process.
+pub(crate) struct AllDescriptors(libc::rlimit);
+
+impl AllDescriptors {
+    pub(crate) fn take() -> Option<Self> {
+        let original = descriptor_limit(Tid::this(), None)?;
+        descriptor_limit(Tid::this(), Some(libc::rlimit { rlim_cur: original.rlim_max, ..original })).map(Self)
+    }
+}
+
+impl Drop for AllDescriptors {
+    fn drop(&mut self) {
+        descriptor_limit(Tid::this(), Some(self.0));
     }
 }
 

@@ -1,5 +1,6 @@
 //! The host's kernel, behind safe types. All `unsafe` of this crate is in here.
 
+mod credentials;
 pub(crate) mod limits;
 pub(crate) mod memory;
 pub(crate) mod procfs;

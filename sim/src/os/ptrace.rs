@@ -57,6 +57,19 @@ pub(crate) fn set_signal_info(thread: Tid, info: &SignalInfo) -> nix::Result<()>
 
 const _: () = assert!(size_of::<SignalInfo>() == size_of::<libc::siginfo_t>());
 
+/// The signals that wait in the thread's own queue, or with `shared` in that of its process.
+pub(crate) fn queued_signals(thread: Tid, shared: bool) -> impl Iterator<Item = SignalInfo> {
+    (0..).map_while(move |off| {
+        let (which, mut info) =
+            (libc::ptrace_peeksiginfo_args { off, flags: shared.into(), nr: 1 }, SignalInfo::default());
+        // SAFETY: the kernel reads `which`, and writes at most one `siginfo_t`.
+        let count = unsafe {
+            libc::syscall(libc::SYS_ptrace, libc::PTRACE_PEEKSIGINFO, thread.as_raw(), &raw const which, &raw mut info)
+        };
+        (count == 1).then_some(info)
+    })
+}
+
 pub(crate) fn mask(thread: Tid) -> nix::Result<SignalSet> {
     let mut mask = 0u64;
     // SAFETY: the kernel writes the 8 bytes stated.

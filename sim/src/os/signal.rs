@@ -15,6 +15,7 @@ impl Signal {
     pub(crate) const BUS: Self = Self(libc::SIGBUS);
     pub(crate) const KILL: Self = Self(libc::SIGKILL);
     pub(crate) const SEGV: Self = Self(libc::SIGSEGV);
+    pub(crate) const TERM: Self = Self(libc::SIGTERM);
     pub(crate) const CHLD: Self = Self(libc::SIGCHLD);
     pub(crate) const CONT: Self = Self(libc::SIGCONT);
     pub(crate) const STOP: Self = Self(libc::SIGSTOP);
@@ -100,11 +101,26 @@ impl SignalInfo {
         self.code > 0 && FAULTS.contains(&self.number)
     }
 
-    /// The process that sent it, if one did.
-    pub(crate) fn sender(&self) -> Option<Tid> {
-        [libc::SI_USER, libc::SI_QUEUE, libc::SI_TKILL]
+    pub(crate) fn is_from_seccomp(&self) -> bool {
+        self.code > 0 && self.number == libc::SIGSYS
+    }
+
+    /// The id of the process that sent it, if one did, in the receiver's PID namespace.
+    pub(crate) fn sender(&self) -> Option<i32> {
+        [libc::SI_USER, libc::SI_QUEUE, libc::SI_TKILL, libc::SI_MESGQ]
             .contains(&self.code)
-            .then(|| Tid::from_raw(self.fields[0] as i32))
+            .then_some(self.fields[0] as i32)
+    }
+
+    /// The id of the child whose change of state it tells of, if it does.
+    pub(crate) fn child(&self) -> Option<i32> {
+        (self.number == libc::SIGCHLD && (libc::CLD_EXITED..=libc::CLD_CONTINUED).contains(&self.code))
+            .then_some(self.fields[0] as i32)
+    }
+
+    pub(crate) fn from_words(words: [u64; 16]) -> Self {
+        let [first, code, fields @ ..] = words;
+        Self { number: first as i32, error: (first >> 32) as i32, code: code as i32, fields }
     }
 
     /// Queues it for a process or one of its threads. The kernel allows that only for negative codes.

@@ -17,15 +17,21 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Whether `SIGPIPE` was ignored before Rust's runtime ignored it.
 static INHERITED_IGNORED_PIPE: AtomicBool = AtomicBool::new(false);
+/// Which of the standard descriptors were closed before Rust's runtime opened `/dev/null` in their place.
+static INHERITED_CLOSED: [AtomicBool; 3] = [const { AtomicBool::new(false) }; 3];
 
 #[used]
 // SAFETY: the C runtime calls each entry of this section once before `main`, as a C function.
 #[unsafe(link_section = ".init_array")]
-static NOTE_INHERITED_SIGNALS: extern "C" fn() = {
+static NOTE_INHERITED_STATE: extern "C" fn() = {
     extern "C" fn note() {
         let ignored = set_ignored(libc::SIGPIPE, true);
         set_ignored(libc::SIGPIPE, ignored);
         INHERITED_IGNORED_PIPE.store(ignored, Ordering::Relaxed);
+        for (fd, closed) in (0..).zip(&INHERITED_CLOSED) {
+            // SAFETY: the call touches no memory, and fails if the descriptor is not open.
+            closed.store(unsafe { libc::fcntl(fd, libc::F_GETFD) } < 0, Ordering::Relaxed);
+        }
     }
     note
 };
@@ -108,6 +114,10 @@ fn execute(
         set_ignored(libc::SIGPIPE, INHERITED_IGNORED_PIPE.load(Ordering::Relaxed));
         set_ignored(libc::SIGCHLD, ignored_children);
         mask.apply(libc::SIG_SETMASK);
+        for (fd, _) in (0..).zip(&INHERITED_CLOSED).filter(|(_, closed)| closed.load(Ordering::Relaxed)) {
+            // SAFETY: nothing in this child uses the descriptor again.
+            unsafe { libc::close(fd) };
+        }
         // SAFETY: all three are live, null-terminated lists of C strings, and the first has one entry.
         unsafe { libc::execve(program.pointers[0], arguments.pointers.as_ptr(), environment.pointers.as_ptr()) };
     }

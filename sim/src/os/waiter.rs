@@ -4,7 +4,7 @@ use super::signal::{Signal, SignalInfo, SignalSet};
 use super::{Tid, has_spare_core, procfs};
 use crate::Ending;
 use crate::backoff::Backoff;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
@@ -21,8 +21,8 @@ pub(crate) enum Status {
     Executed,
     /// It was interrupted or continued, or is new.
     Interrupted,
-    /// Its process is stopping for job control.
-    GroupStop,
+    /// Its process is stopping for job control, by this signal.
+    GroupStop(Signal),
     /// It is about to end; its registers can still be read.
     Exiting,
     Ended(Ending),
@@ -41,7 +41,7 @@ impl Status {
             (libc::PTRACE_EVENT_EXEC, _) => Self::Executed,
             (libc::PTRACE_EVENT_EXIT, _) => Self::Exiting,
             (libc::PTRACE_EVENT_STOP, libc::SIGTRAP) => Self::Interrupted,
-            (libc::PTRACE_EVENT_STOP, _) => Self::GroupStop,
+            (libc::PTRACE_EVENT_STOP, signal) => Self::GroupStop(Signal(signal)),
             _ => Self::Spawned,
         }
     }
@@ -54,11 +54,16 @@ const TAKEN: [i32; 11] = [
     libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT,
 ];
 
+/// How long a thread that should stop at once may take, once the tracer has got `SIGTERM`.
+const STALL: Duration = Duration::from_secs(3);
+
 /// While one exists, the thread that made it blocks the signals that the tracer takes.
 pub(crate) struct Waiter {
     /// Statuses that came while another thread was awaited.
     early: RefCell<VecDeque<(Tid, Status)>>,
     watching: RefCell<Backoff>,
+    has_got_term: Cell<bool>,
+    has_given_up: Cell<bool>,
     pub(crate) original_mask: SignalSet,
 }
 
@@ -67,6 +72,8 @@ impl Waiter {
         Self {
             early: RefCell::default(),
             watching: RefCell::default(),
+            has_got_term: Cell::new(false),
+            has_given_up: Cell::new(false),
             original_mask: SignalSet::of(&TAKEN).apply(libc::SIG_BLOCK),
         }
     }
@@ -85,16 +92,35 @@ impl Waiter {
         self.early.borrow_mut().push_front(status);
     }
 
-    /// The next status of a thread that is sure to stop soon. `None` if it is a zombie that waits for its siblings.
+    /// Whether to give up a wait that began at `start`. No thread may keep the tracer from answering `SIGTERM`.
+    pub(crate) fn gives_up(&self, start: Instant) -> bool {
+        if start.elapsed() > STALL && !self.has_given_up() {
+            self.note(SignalSet::default().with(Signal::TERM).wait(Duration::ZERO));
+            self.has_given_up.set(self.has_got_term.get());
+        }
+        self.has_given_up()
+    }
+
+    pub(crate) fn has_given_up(&self) -> bool {
+        self.has_given_up.get()
+    }
+
+    fn note(&self, taken: Option<SignalInfo>) -> Option<SignalInfo> {
+        taken.inspect(|info| self.has_got_term.update(|earlier| earlier || info.signal() == Signal::TERM))
+    }
+
+    /// The next status of a thread that is sure to stop soon. `None` if it is a zombie that waits for its siblings,
+    /// or the wait is given up.
     pub(crate) fn wait(&self, thread: Tid) -> Option<Status> {
         if let Some(status) = self.watch(thread) {
             return Some(status);
         }
+        let start = Instant::now();
         loop {
             if let Some((_, status)) = self.poll(Some(thread)) {
                 return Some(status);
             }
-            if !self.doze(Duration::from_millis(100)) && procfs::is_dead(thread) {
+            if !self.doze(Duration::from_millis(100)) && (procfs::is_dead(thread) || self.gives_up(start)) {
                 return self.poll(Some(thread)).map(|(_, status)| status);
             }
         }
@@ -118,17 +144,18 @@ impl Waiter {
         None
     }
 
-    /// The next status of a thread that `wanted` accepts.
-    pub(crate) fn wait_among(&self, wanted: impl Fn(Tid) -> bool) -> (Tid, Status) {
-        let mut early = self.early.borrow_mut();
-        if let Some(found) = early.iter().position(|&(tid, _)| wanted(tid)).and_then(|index| early.remove(index)) {
-            return found;
+    /// The next status of a thread that `wanted` accepts, unless the wait is given up or seen to be `in_vain`.
+    pub(crate) fn wait_among(&self, wanted: impl Fn(Tid) -> bool, in_vain: impl Fn() -> bool) -> Option<(Tid, Status)> {
+        let (mut early, start) = (self.early.borrow_mut(), Instant::now());
+        if let Some(index) = early.iter().position(|&(tid, _)| wanted(tid)) {
+            return early.remove(index);
         }
         loop {
             match poll_kernel(None) {
-                Some((tid, status)) if wanted(tid) => return (tid, status),
+                Some((tid, status)) if wanted(tid) => return Some((tid, status)),
                 Some(other) => early.push_back(other),
-                None => drop(self.doze(Duration::from_millis(100))),
+                None if !self.doze(Duration::from_millis(100)) && (in_vain() || self.gives_up(start)) => return None,
+                None => {}
             }
         }
     }
@@ -140,12 +167,12 @@ impl Waiter {
 
     /// The same, but any other signal for the tracer ends the sleep too, and is returned.
     pub(crate) fn sleep(&self, limit: Duration) -> Option<SignalInfo> {
-        SignalSet::of(&TAKEN).wait(limit).filter(|info| info.signal() != Signal::CHLD)
+        self.note(SignalSet::of(&TAKEN).wait(limit)).filter(|info| info.signal() != Signal::CHLD)
     }
 
     /// A pending signal for the tracer, other than `SIGCHLD`.
     pub(crate) fn take_signal(&self) -> Option<SignalInfo> {
-        SignalSet::of(&TAKEN).without(Signal::CHLD).wait(Duration::ZERO)
+        self.note(SignalSet::of(&TAKEN).without(Signal::CHLD).wait(Duration::ZERO))
     }
 }
 

@@ -1,32 +1,57 @@
 //! Runs a system call that may block, without letting it run beside another thread.
 //!
-//! The call either completes at once or is interrupted and *parked* at its entry. A parked call is tried again when
-//! another thread has done something that may concern it, so the outcome depends only on the schedule.
+//! A call that cannot complete at once is *parked*, in one of two ways. Where the wait itself is state that others can
+//! see, as for a FIFO, a lock or a System V object, the thread stays asleep in the kernel. A wake-up makes it runnable
+//! before the waker's call returns, so the tracer lets it finish or sleep again before anything else runs.
+//!
+//! But a reader that the kernel wakes races with the writer, for how many bytes or ready descriptors it finds. So
+//! transfers and polls are backed out instead, and tried again in the thread's turn.
 
-use super::transfers::Transfer;
-use super::{Outcome, Pending, Restart, Wait, clocks};
+use super::clocks;
+use super::pending::{Outcome, Pending, Restart, Wait};
+use super::transfers::{Transfer, socket_timeout};
+use crate::Hazard;
+use crate::caller::Caller;
 use crate::error::Result;
-use crate::os::procfs;
+use crate::monitor::Monitor;
 use crate::os::ptrace::Until;
 use crate::os::registers::Call;
+use crate::os::signal::SignalSet;
 use crate::os::waiter::Status;
+use crate::parked::{Channel, Parked, Place};
+use crate::timeline::{Moment, Purpose, ThreadClock};
 use crate::tracee::Entry;
-use crate::world::{Channel, Guest, Purpose};
 use events::GuestAddr;
 use schedule::Nanos;
-use std::time::Duration;
 
 pub(crate) struct KernelWait {
     /// The call, with any timeout taken out.
-    pub(super) call: Call,
+    pub(crate) call: Call,
+    pub(crate) style: Style,
     pub(super) awaits: Channel,
     pub(super) changes: Changes,
-    /// Some calls give up at once if a signal is pending. They are left to run until seen asleep, which is slower.
-    pub(super) watched: bool,
+    /// The one descriptor that it waits on.
+    pub(crate) descriptor: Option<i32>,
+    pub(super) timeout: Option<Nanos>,
     pub(super) expiry: Expiry,
     /// Where the time that remains is written, and the unit of its fraction.
     pub(super) remainder: Option<(GuestAddr, Nanos)>,
     pub(super) transfer: Option<Transfer>,
+    pub(super) mask: WaitMask,
+    /// Whether the program's seccomp filters are to see it.
+    pub(super) is_filtered: bool,
+    /// When it was first parked.
+    pub(super) parked_at: Option<Moment>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Style {
+    /// It is interrupted from the start, so it backs out if it would block.
+    Interrupted,
+    /// It would give up at once if interrupted. So it is left to run until seen asleep, and backed out then.
+    Watched,
+    /// It is left asleep in the kernel.
+    Resident,
 }
 
 /// What a completed call may have changed for other threads.
@@ -43,139 +68,238 @@ pub(super) enum Expiry {
     /// It runs once more, with this argument set to a zero timeout.
     ZeroArgument(usize),
     ZeroTime(usize),
-    Fail(i32),
+    /// The timeout is the descriptor's own, and gives this result.
+    Return(i64),
+}
+
+/// The signal mask that a call such as `ppoll` waits with.
+#[derive(Clone, Copy)]
+pub(super) enum WaitMask {
+    None,
+    Given(SignalSet),
+    /// The call has been parked, and its mask is the thread's until it ends. This is the one to go back to.
+    Replacing(SignalSet),
 }
 
 impl KernelWait {
     /// For a call of which nothing is known.
-    pub(crate) fn new(call: Call) -> Self {
-        let (awaits, changes, expiry) = (Channel::Other, Changes::Anything, Expiry::Fail(libc::EAGAIN));
-        Self { call, awaits, changes, watched: true, expiry, remainder: None, transfer: None }
-    }
-
-    pub(crate) fn call(&self) -> Call {
-        self.call
+    pub(super) fn new(call: Call) -> Self {
+        Self {
+            call,
+            style: Style::Resident,
+            awaits: Channel::Other,
+            changes: Changes::Anything,
+            descriptor: None,
+            timeout: None,
+            expiry: Expiry::Return(-i64::from(libc::EAGAIN)),
+            remainder: None,
+            transfer: None,
+            mask: WaitMask::None,
+            is_filtered: false,
+            parked_at: None,
+        }
     }
 
     /// For a call that only waits.
     pub(super) fn passive(call: Call) -> Self {
-        Self { changes: Changes::Nothing, watched: false, ..Self::new(call) }
+        Self { changes: Changes::Nothing, style: Style::Interrupted, ..Self::new(call) }
+    }
+
+    /// For a call that could have passed.
+    pub(super) fn passing(call: Call) -> Self {
+        Self { changes: Changes::Nothing, ..Self::new(call) }
+    }
+
+    /// The mask that the thread had before the call, if it has another now.
+    pub(crate) fn replaced_mask(&self) -> Option<SignalSet> {
+        if let WaitMask::Replacing(mask) = self.mask { Some(mask) } else { None }
     }
 }
 
-impl Pending {
-    fn kernel_wait(&mut self) -> &mut KernelWait {
-        match &mut self.wait {
-            Wait::Kernel(wait) => wait,
-            _ => unreachable!("only calls that wait in the kernel are tried there"),
-        }
+/// What has let a parked call go on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Cause {
+    Tree,
+    Outside,
+}
+
+/// Carries a [`KernelWait`] from its first try to its end.
+pub(crate) struct Blocking<'a, 'w> {
+    pub(super) caller: Caller<'a>,
+    pub(super) clock: ThreadClock<'a>,
+    pub(super) parked: &'a mut Parked,
+    pub(super) monitor: &'a mut Monitor<'w>,
+    pub(super) has_company: bool,
+}
+
+fn kernel_wait(pending: &mut Pending) -> &mut KernelWait {
+    match &mut pending.wait {
+        Wait::Kernel(wait) => wait,
+        _ => unreachable!("only calls that wait in the kernel are tried there"),
     }
 }
 
-impl Guest<'_, '_> {
-    /// Makes a passing call under ptrace, where translated code cannot.
-    pub(crate) fn pass_traced(&mut self, call: Call) -> Result<Outcome> {
-        self.start_wait(KernelWait { changes: Changes::Nothing, ..KernelWait::new(call) }, None)
+impl Blocking<'_, '_> {
+    pub(super) fn start(&mut self, wait: KernelWait) -> Result<Outcome> {
+        let alarm =
+            wait.timeout.map(|after| self.clock.set_alarm(after, Purpose::Wait(self.caller.tid()))).transpose()?;
+        self.attempt(Pending { wait: Wait::Kernel(Box::new(wait)), alarm, restart: Restart::ALWAYS }, Cause::Tree)
     }
 
-    pub(super) fn start_wait(&mut self, wait: KernelWait, timeout: Option<Nanos>) -> Result<Outcome> {
-        if timeout.is_some() {
-            self.sync()?;
-        }
-        let alarm = timeout.map(|timeout| self.world.set_alarm(timeout, Purpose::Wait(self.tid())));
-        self.attempt(Pending { wait: Wait::Kernel(Box::new(wait)), alarm, restart: Restart::ALWAYS })
-    }
-
-    pub(crate) fn attempt(&mut self, mut pending: Pending) -> Result<Outcome> {
-        self.stop()?;
-        let (tracee, wait) = (&mut self.thread.tracee, pending.kernel_wait());
+    /// Sends the thread into its call, unless it turns out to hold a signal. Returns whether it is in.
+    fn release(&mut self, wait: &KernelWait, is_interrupted: bool) -> Result<bool> {
+        let tracee = &mut *self.caller.tracee;
         if tracee.enter(wait.call)? != Entry::Entered {
-            return Ok(Outcome::Blocked(pending));
-        } else if !wait.watched {
+            return Ok(false);
+        } else if wait.is_filtered {
+            tracee.call_from(wait.call, tracee.registers.pc())?;
+        }
+        if is_interrupted {
             tracee.interrupt()?;
         }
-        tracee.resume(Until::SystemCall, None)?;
-        let mut status = None;
-        let mut nap = Duration::from_micros(20);
-        while wait.watched && status.is_none() {
-            status = tracee.poll()?;
-            if status.is_none()
-                && !tracee.waiter.doze(nap)
-                && (procfs::is_asleep(tracee.tid) || procfs::is_dead(tracee.tid))
-            {
-                tracee.interrupt()?;
-                break;
-            }
-            nap = (nap * 2).min(Duration::from_millis(10));
-        }
-        if status.is_none() {
-            status = Some(tracee.wait()?);
-        }
-        let result = if status == Some(Status::SystemCall) { tracee.result()? } else { tracee.finish()? };
-        self.conclude(pending, result)
+        tracee.resume(Until::SystemCall, None).map(|()| true)
     }
 
-    /// Deals with the result of one try.
-    pub(crate) fn conclude(&mut self, mut pending: Pending, result: i64) -> Result<Outcome> {
-        let tid = self.tid();
-        self.world.parked.retain(|&(thread, _)| thread != tid);
-        // A socket's own timeout runs in real time, and only the alarm that stands for it may end the call.
-        let is_early = result == -i64::from(libc::EAGAIN)
-            && pending.alarm.is_some()
-            && matches!(pending.kernel_wait().expiry, Expiry::Fail(_));
-        if let Some(restart) = Restart::of(result).or(is_early.then_some(Restart::NEVER)) {
-            pending.restart = restart;
-            let (call, awaits) = (pending.kernel_wait().call, pending.kernel_wait().awaits);
-            if result == -i64::from(libc::EINTR) && pending.alarm.is_none() {
-                pending.alarm =
-                    self.socket_timeout(call)?.map(|timeout| self.world.set_alarm(timeout, Purpose::Wait(tid)));
-            }
-            // On the way back in, the thread gets any signal that has interrupted the call.
-            self.thread.tracee.enter(call)?;
-            self.world.parked.push((tid, awaits));
-            return Ok(Outcome::Blocked(pending));
+    pub(crate) fn attempt(&mut self, mut pending: Pending, cause: Cause) -> Result<Outcome> {
+        let wait = kernel_wait(&mut pending);
+        if !self.release(wait, wait.style == Style::Interrupted)? {
+            let is_idle = self.caller.tracee.signal().is_none();
+            // A group stop has come first. The thread tries again when that is over.
+            self.parked.are_residents_unsettled |= is_idle;
+            return self.park(pending);
         }
-        let wait = pending.kernel_wait();
+        let status = match wait.style {
+            Style::Interrupted => Some(self.caller.tracee.wait()?),
+            Style::Watched | Style::Resident => self.caller.tracee.wait_unless_asleep()?,
+        };
+        match status {
+            Some(status) => self.returned(pending, status, cause),
+            None if wait.style == Style::Watched => self.recall(pending, cause),
+            None => {
+                // It may have done part of its work before it fell asleep.
+                if wait.parked_at.is_none() && !matches!(wait.changes, Changes::Nothing) {
+                    self.parked.disturb(None, &mut self.clock.time.scheduler);
+                }
+                self.park(pending)
+            }
+        }
+    }
+
+    /// Takes the thread out of the kernel. Its call may turn out to have ended.
+    pub(crate) fn recall(&mut self, pending: Pending, cause: Cause) -> Result<Outcome> {
+        let status = self.caller.tracee.recall()?;
+        self.returned(pending, status, cause)
+    }
+
+    /// Deals with the stop that has ended one try.
+    pub(crate) fn returned(&mut self, pending: Pending, status: Status, cause: Cause) -> Result<Outcome> {
+        let tracee = &mut *self.caller.tracee;
+        let result = if status == Status::SystemCall { tracee.result()? } else { tracee.finish()? };
+        self.conclude(pending, result, cause)
+    }
+
+    fn conclude(&mut self, mut pending: Pending, result: i64, cause: Cause) -> Result<Outcome> {
+        let has_alarm = pending.alarm.is_some();
+        let wait = kernel_wait(&mut pending);
+        // A descriptor's own timeout runs in real time, and only the alarm that stands for it may end the call.
+        let is_early = has_alarm
+            && (wait.parked_at.is_some() || wait.style != Style::Resident && result != 0)
+            && matches!(wait.expiry, Expiry::Return(timed_out) if timed_out == result);
+        if let Some(restart) = Restart::of(result).or(is_early.then_some(Restart::NEVER)) {
+            return self.back_out(Pending { restart, ..pending }, result);
+        }
+        if let (Cause::Outside, Some(start)) = (cause, wait.parked_at) {
+            self.clock.time.catch_up(start);
+            // On the real clock, a lone thread finds the same whenever it looks.
+            if self.clock.time.is_virtual || self.has_company {
+                self.monitor.hazard(Hazard::OutsideWait);
+            }
+        }
+        self.parked.remove(self.caller.tid());
+        let scheduler = &mut self.clock.time.scheduler;
         match wait.changes {
-            Changes::WhatItAwaits if result >= 0 => self.world.disturb(Some(wait.awaits)),
-            Changes::Anything if result != -i64::from(libc::EAGAIN) => self.world.disturb(None),
+            Changes::WhatItAwaits if result >= 0 => self.parked.disturb(Some(wait.awaits), scheduler),
+            Changes::Anything if result != -i64::from(libc::EAGAIN) => self.parked.disturb(None, scheduler),
             _ => {}
         }
         if let Some(rest) = wait.transfer.as_mut().and_then(|transfer| transfer.rest(result)) {
             wait.call = rest;
-            return self.attempt(pending);
+            return self.attempt(pending, Cause::Tree);
         }
-        let left = self.end_wait(&pending);
-        let result = self.abandon(pending.kernel_wait(), left).unwrap_or(result);
-        self.amend(self.thread.tracee.registers.call(), result)?;
-        Ok(Outcome::Done(result))
+        Ok(self.finish(pending, result))
     }
 
+    fn back_out(&mut self, mut pending: Pending, result: i64) -> Result<Outcome> {
+        let wait = kernel_wait(&mut pending);
+        if let WaitMask::Given(mask) = wait.mask {
+            wait.mask = WaitMask::Replacing(self.caller.tracee.mask);
+            self.caller.tracee.set_mask(mask);
+        }
+        self.parked.are_residents_unsettled |= wait.style == Style::Resident;
+        let call = wait.call;
+        // A socket that has a timeout asks for no restart. Its timeout would start anew with each try.
+        if result == -i64::from(libc::EINTR)
+            && pending.alarm.is_none()
+            && let Some(timeout) = socket_timeout(&mut self.caller, call)?
+        {
+            pending.alarm = Some(self.clock.set_alarm(timeout, Purpose::Wait(self.caller.tid()))?);
+        }
+        // On the way back in, the thread gets any signal that has interrupted the call.
+        self.caller.tracee.enter(call)?;
+        self.park(pending)
+    }
+
+    fn park(&mut self, mut pending: Pending) -> Result<Outcome> {
+        let wait = kernel_wait(&mut pending);
+        if wait.parked_at.is_none() {
+            self.clock.sync()?;
+            wait.parked_at = Some(self.clock.time.moment());
+        }
+        let place = if wait.style == Style::Resident { Place::InKernel } else { Place::Outside(wait.awaits) };
+        self.parked.add(self.caller.tid(), place);
+        Ok(Outcome::Blocked(pending))
+    }
+
+    /// Ends a call whose alarm has rung.
     pub(super) fn expire(&mut self, mut pending: Pending) -> Result<Outcome> {
-        self.end_wait(&pending);
-        let wait = pending.kernel_wait();
+        let wait = kernel_wait(&mut pending);
+        wait.style = Style::Interrupted;
         wait.call = match wait.expiry {
             Expiry::ZeroArgument(index) => wait.call.with(index, 0),
-            Expiry::ZeroTime(index) => wait.call.with(index, self.stage(&[0, 0]).0),
-            Expiry::Fail(errno) => {
-                return Ok(Outcome::Done(self.abandon(wait, Nanos::ZERO).unwrap_or(-i64::from(errno))));
-            }
+            Expiry::ZeroTime(index) => wait.call.with(index, self.caller.stage(&[0, 0]).0),
+            Expiry::Return(result) => return Ok(self.finish(pending, result)),
         };
-        match self.attempt(pending)? {
+        match self.attempt(pending, Cause::Tree)? {
             // Some calls note the interruption before they note that there is no time to wait.
-            Outcome::Blocked(mut pending) if self.thread.tracee.signal().is_none() => {
-                let result = self.inject(pending.kernel_wait().call)?;
-                self.conclude(pending, result)
+            Outcome::Blocked(mut pending) if self.caller.tracee.signal().is_none() => {
+                let result = self.caller.inject(kernel_wait(&mut pending).call)?;
+                self.conclude(pending, result, Cause::Tree)
             }
             outcome => Ok(outcome),
         }
     }
 
-    /// Writes back the time that is `left`. Returns the bytes that the call has moved, if it has moved any.
-    pub(super) fn abandon(&mut self, wait: &KernelWait, left: Nanos) -> Option<i64> {
-        if let Some((address, unit)) = wait.remainder {
-            self.memory().write_words(address, &clocks::split(left, unit));
+    fn finish(&mut self, mut pending: Pending, result: i64) -> Outcome {
+        if let Some(mask) = kernel_wait(&mut pending).replaced_mask() {
+            self.caller.tracee.set_mask(mask);
         }
-        wait.transfer.as_ref().and_then(Transfer::moved)
+        Outcome::Done(self.abandon(&pending).unwrap_or(result))
+    }
+
+    /// Ends any pending call, and writes back the time that was left. Returns its result if that is settled: by the
+    /// bytes that it has moved, or by a fault.
+    pub(crate) fn abandon(&mut self, pending: &Pending) -> Option<i64> {
+        self.parked.remove(self.caller.tid());
+        let (time, memory) = (&mut *self.clock.time, self.caller.memory());
+        let left = pending.alarm.map_or(Nanos::ZERO, |alarm| (time.alarms.take(alarm), alarm.at() - time.now()).1);
+        let write_left = |address, unit| memory.write_words(address, &clocks::split(left, unit));
+        match &pending.wait {
+            Wait::Kernel(wait) => {
+                wait.remainder.map(|(address, unit)| write_left(address, unit));
+                wait.transfer.as_ref().and_then(Transfer::moved)
+            }
+            Wait::Sleep(Some(address)) => (!write_left(*address, Nanos(1))).then_some(-i64::from(libc::EFAULT)),
+            _ => None,
+        }
     }
 }

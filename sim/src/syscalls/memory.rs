@@ -1,29 +1,57 @@
 //! Calls that map memory. The tracer chooses the addresses, and keeps its model, the engines and the observer in step.
 
-use super::{Outcome, fail};
+use super::pending::{Plan, fail};
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::files::Files;
 use crate::image::layout;
+use crate::monitor::Effect;
 use crate::os::registers::Call;
 use crate::os::{PAGE, procfs};
-use crate::space::{Content, FileId, MappedFile, Region, overlap, page_down, page_up, pages};
-use crate::world::{Effect, Guest};
+use crate::process::Process;
+use crate::space::{Content, FileId, MappedFile, Region, overlap, page_up, pages};
+use crate::timeline::Timeline;
+use crate::tracee::Tracee;
 use events::{Backing, GuestAddr, Mapping};
 use libc::*;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::rc::Rc;
 use translate::Arena;
 
 const PROTECTIONS: i32 = PROT_READ | PROT_WRITE | PROT_EXEC;
 
-impl Guest<'_, '_> {
-    pub(super) fn mmap(&mut self, mut call: Call) -> Result<Outcome> {
-        let (wanted, protection, flags) = (pages(page_down(call.address(0)), call.args[1]), call.int(2), call.int(3));
-        let (length, anonymous, shared) =
-            (wanted.end - wanted.start, flags & MAP_ANONYMOUS != 0, flags & MAP_SHARED != 0);
+pub(crate) struct Mappings<'a> {
+    pub(super) tracee: &'a mut Tracee,
+    pub(super) process: &'a mut Process,
+    pub(super) time: &'a mut Timeline,
+    pub(super) files: &'a mut Files,
+    pub(super) effects: &'a mut VecDeque<Effect>,
+    pub(super) fast_forward: Option<&'a str>,
+}
+
+impl Mappings<'_> {
+    #[expect(non_upper_case_globals, reason = "the kernel's names")]
+    pub(super) fn plan(&mut self, call: Call) -> Result<Plan> {
+        match call.number {
+            SYS_mmap => self.mmap(call),
+            SYS_mremap => self.mremap(call),
+            SYS_madvise => self.madvise(call),
+            SYS_brk => self.brk(call.address(0)),
+            SYS_shmat => self.shmat(call),
+            SYS_shmdt => self.shmdt(call),
+            SYS_mlockall => super::locking::lock_all(call, self.tracee, &self.process.space.borrow()).map(Plan::Return),
+            _ => self.change_mappings(call),
+        }
+    }
+
+    fn mmap(&mut self, given: Call) -> Result<Plan> {
+        let (protection, flags, mut call) = (self.effective(given.int(2)), given.int(3), given);
+        let (anonymous, shared, page) = (flags & MAP_ANONYMOUS != 0, flags & MAP_SHARED != 0, page_size(flags));
+        let length = call.args[1].checked_next_multiple_of(page).unwrap_or(u64::MAX);
+        let wanted = pages(GuestAddr(call.args[0] & !(page - 1)), length);
         if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) != 0 {
             self.make_way(&wanted)?;
         } else if length > 0 {
@@ -32,33 +60,42 @@ impl Guest<'_, '_> {
             // Not a mere hint, which the kernel drops if it cannot pad a large mapping for alignment.
             call = call.with(0, place.0).with(3, (flags | MAP_FIXED_NOREPLACE) as u64);
         }
-        let mut result = self.inject(call)?;
-        if result == -i64::from(EEXIST) && call.int(3) != flags {
+        let mut result = self.tracee.inject(call)?;
+        if result == -i64::from(EEXIST) && call != given {
             // The kernel has a mapping of its own there, such as the ring of `io_setup`.
-            result = self.inject(call.with(3, flags as u64))?;
+            result = self.tracee.inject(call.with(3, flags as u64))?;
+        } else if result == -i64::from(EINVAL) && call != given {
+            // The file takes no address but the kernel's choice, as an io_uring does.
+            result = self.tracee.inject(given)?;
         }
         if result >= 0 {
             let range = pages(GuestAddr(result as u64), length);
-            let link = (!anonymous).then(|| procfs::descriptor(self.tid(), call.int(4)));
-            let file = link
-                .as_deref()
-                .and_then(identify)
-                .or_else(|| shared.then(|| self.shared_memory("/dev/zero (deleted)")));
-            let is_writable =
-                |link: &Path| link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & S_IWUSR != 0);
-            let rewritable = file.as_ref().is_some_and(|file| self.world.rewritable.contains(&file.id))
-                || link.as_deref().is_some_and(is_writable);
-            let content = file.map_or(Content::Anonymous, |file| Content::File(Rc::new(file), call.args[5]));
-            let region = Region { end: range.end, protection: protection & PROTECTIONS, shared, rewritable, content };
-            self.add_region(range.start, region, link.as_deref())?;
+            let link = (!anonymous).then(|| procfs::descriptor(self.tracee.tid, call.int(4)));
+            let file = link.as_ref().and_then(|link| identify(link, shared));
+            let file = file.or_else(|| shared.then(|| self.shared_memory("/dev/zero (deleted)")));
+            let is_writable = |link: &procfs::Entry| {
+                link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & S_IWUSR != 0)
+            };
+            let rewritable = file.as_ref().is_some_and(|file| self.files.rewritable.contains(&file.id))
+                || link.as_ref().is_some_and(is_writable);
+            let content =
+                file.map_or(Content::Anonymous, |file| Content::File(Rc::new(file), range.start - call.args[5]));
+            self.add_region(range, Region { protection, shared, rewritable, content }, link.as_ref())?;
         }
-        Ok(Outcome::Done(result))
+        Ok(Plan::Return(result))
+    }
+
+    /// The protection that memory gets when the program asks for this one.
+    fn effective(&self, protection: i32) -> i32 {
+        let implies = self.process.traits.read_implies_exec && protection & PROT_READ != 0;
+        protection & PROTECTIONS | if implies { PROT_EXEC } else { 0 }
     }
 
     fn choose(&self, hint: Range<GuestAddr>, flags: i32, may_be_code: bool) -> Option<GuestAddr> {
         const LOWEST: GuestAddr = GuestAddr(0x1_0000);
         let (space, length) = (self.process.space.borrow(), hint.end - hint.start);
-        let alignment = if length.is_multiple_of(layout::HUGE_PAGE) { layout::HUGE_PAGE } else { PAGE };
+        let alignment =
+            if length.is_multiple_of(layout::HUGE_PAGE) { layout::HUGE_PAGE } else { PAGE }.max(page_size(flags));
         if hint.start >= LOWEST && hint.end <= layout::END && space.is_free(&hint) {
             Some(hint.start)
         } else if flags & MAP_32BIT != 0 {
@@ -70,14 +107,14 @@ impl Guest<'_, '_> {
 
     /// Shared memory with no file is the same only in the processes that inherit it.
     fn shared_memory(&mut self, name: &str) -> MappedFile {
-        self.world.shared_mappings += 1;
-        MappedFile { id: FileId { device: 0, inode: self.world.shared_mappings }, path: name.into() }
+        self.files.shared_mappings += 1;
+        MappedFile { id: FileId { device: 0, inode: self.files.shared_mappings }, path: name.into() }
     }
 
-    pub(super) fn change_mappings(&mut self, call: Call) -> Result<Outcome> {
+    fn change_mappings(&mut self, call: Call) -> Result<Plan> {
         let mut range = pages(call.address(0), call.args[1]);
         self.make_way(&range)?;
-        let result = self.inject(call)?;
+        let result = self.tracee.inject(call)?;
         if call.number == SYS_munmap {
             if result == 0 {
                 self.remove_regions(range)?;
@@ -91,30 +128,30 @@ impl Guest<'_, '_> {
                 range.start = layout::STACK_ZONE.start;
                 regions = self.process.space.borrow().within(range.clone());
             }
-            for (start, old) in regions {
-                if start != std::mem::replace(&mut range.start, old.end) {
+            for (part, old) in regions {
+                if part.start != std::mem::replace(&mut range.start, part.end) {
                     break;
                 }
-                self.protect(start, old, call.int(2) & PROTECTIONS)?;
+                self.protect(part, old, self.effective(call.int(2)))?;
             }
         }
-        Ok(Outcome::Done(result))
+        Ok(Plan::Return(result))
     }
 
-    fn protect(&mut self, start: GuestAddr, old: Region, protection: i32) -> Result<()> {
+    fn protect(&mut self, range: Range<GuestAddr>, old: Region, protection: i32) -> Result<()> {
         let new = Region { protection, ..old.clone() };
         if new == old || !new.is_executable() && !old.is_executable() {
-            self.process.space.borrow_mut().insert(start, new);
+            self.process.space.borrow_mut().insert(range, new);
             return Ok(());
         }
-        self.add_region(start, new, None)
+        self.add_region(range, new, None)
     }
 
-    pub(super) fn mremap(&mut self, call: Call) -> Result<Outcome> {
+    fn mremap(&mut self, call: Call) -> Result<Plan> {
         let (old, length, flags) =
             (pages(call.address(0), call.args[1]), page_up(GuestAddr(call.args[2])).0, call.int(3));
         let Some((_, region)) = self.process.space.borrow().within(old.start..old.start + PAGE).pop() else {
-            return self.inject(call).map(Outcome::Done);
+            return self.tracee.inject(call).map(Plan::Return);
         };
         let keeps_old = flags & MREMAP_DONTUNMAP != 0 || old.is_empty();
         let fits = !keeps_old
@@ -128,41 +165,41 @@ impl Guest<'_, '_> {
             };
             made = call.with(3, (flags | MREMAP_FIXED) as u64).with(4, place.0);
         }
-        let result = self.inject(made)?;
+        let result = self.tracee.inject(made)?;
         if result >= 0 {
             if !keeps_old {
-                self.remove_regions(old)?;
+                self.remove_regions(old.clone())?;
             }
             let start = GuestAddr(result as u64);
-            self.add_region(start, Region { end: start + length, ..region }, None)?;
+            self.add_region(start..start + length, region.moved(start - old.start), None)?;
         }
-        Ok(Outcome::Done(result))
+        Ok(Plan::Return(result))
     }
 
-    pub(super) fn madvise(&mut self, call: Call) -> Result<Outcome> {
+    fn madvise(&mut self, call: Call) -> Result<Plan> {
         let range = pages(call.address(0), call.args[1]);
         self.make_way(&range)?;
         if self.has_code(&range) {
             self.code_changed(range);
         }
-        self.unchanged()
+        Ok(Plan::Pass)
     }
 
     /// The break is emulated, since the kernel's cannot be moved everywhere.
-    pub(super) fn brk(&mut self, wanted: GuestAddr) -> Result<Outcome> {
+    fn brk(&mut self, wanted: GuestAddr) -> Result<Plan> {
         let heap = self.process.space.borrow().heap.clone();
         let (old, new) = (page_up(heap.end), page_up(wanted));
         let done = if wanted < heap.start || wanted > layout::END {
             false
         } else if new < old {
-            self.inject(Call::new(SYS_munmap, &[new.0, old - new]))?;
+            self.tracee.inject(Call::new(SYS_munmap, &[new.0, old - new]))?;
             self.remove_regions(new..old).map(|()| true)?
         } else if new > old {
             let (protection, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE);
             let grow = Call::new(SYS_mmap, &[old.0, new - old, protection as u64, flags as u64, u64::MAX]);
-            let grown = self.inject(grow)? == old.0 as i64;
+            let grown = self.tracee.inject(grow)? == old.0 as i64;
             if grown {
-                self.add_region(old, Region::private(new, protection, Content::Heap), None)?;
+                self.add_region(old..new, Region::private(self.effective(protection), Content::Heap), None)?;
             }
             grown
         } else {
@@ -170,18 +207,18 @@ impl Guest<'_, '_> {
         };
         let end = if done { wanted } else { heap.end };
         self.process.space.borrow_mut().heap.end = end;
-        Ok(Outcome::Done(end.0 as i64))
+        Ok(Plan::Return(end.0 as i64))
     }
 
-    pub(super) fn shmat(&mut self, mut call: Call) -> Result<Outcome> {
+    fn shmat(&mut self, mut call: Call) -> Result<Plan> {
         const SIZE_OFFSET: u64 = std::mem::offset_of!(shmid_ds, shm_segsz) as u64;
-        let status = self.stage(&[0; size_of::<shmid_ds>() / 8]);
-        self.inject(Call::new(SYS_shmctl, &[call.args[0], IPC_STAT as u64, status.0]))?;
-        let size = page_up(GuestAddr(self.memory().word(status + SIZE_OFFSET).unwrap_or(0))).0;
+        let status = self.process.engine.port.stage(&[0; size_of::<shmid_ds>()]);
+        self.tracee.inject(Call::new(SYS_shmctl, &[call.args[0], IPC_STAT as u64, status.0]))?;
+        let size = page_up(GuestAddr(self.tracee.memory().word(status + SIZE_OFFSET).unwrap_or(0))).0;
         if call.args[1] == 0 && size > 0 {
             call.args[1] = self.choose(pages(GuestAddr(0), size), 0, false).unwrap_or_default().0;
         }
-        let result = self.inject(call)?;
+        let result = self.tracee.inject(call)?;
         if result >= 0 {
             let (start, flags) = (GuestAddr(result as u64), call.int(2));
             let protection = PROT_READ
@@ -189,23 +226,19 @@ impl Guest<'_, '_> {
                 | if flags & SHM_EXEC != 0 { PROT_EXEC } else { 0 };
             let file =
                 MappedFile { id: FileId { device: 1, inode: call.args[0] }, path: "/SYSV00000000 (deleted)".into() };
-            let content = Content::File(Rc::new(file), 0);
-            self.add_region(
-                start,
-                Region { shared: true, ..Region::private(start + size, protection, content) },
-                None,
-            )?;
+            let region = Region::private(self.effective(protection), Content::File(Rc::new(file), start));
+            self.add_region(start..start + size, Region { shared: true, ..region }, None)?;
         }
-        Ok(Outcome::Done(result))
+        Ok(Plan::Return(result))
     }
 
-    pub(super) fn shmdt(&mut self, call: Call) -> Result<Outcome> {
-        let result = self.inject(call)?;
-        let end = self.process.space.borrow().find(call.address(0)).map(|(_, region)| region.end);
+    fn shmdt(&mut self, call: Call) -> Result<Plan> {
+        let result = self.tracee.inject(call)?;
+        let end = self.process.space.borrow().find(call.address(0)).map(|(range, _)| range.end);
         if let Some(end) = end.filter(|_| result == 0) {
             self.remove_regions(call.address(0)..end)?;
         }
-        Ok(Outcome::Done(result))
+        Ok(Plan::Return(result))
     }
 
     fn has_code(&self, range: &Range<GuestAddr>) -> bool {
@@ -214,7 +247,7 @@ impl Guest<'_, '_> {
 
     fn code_changed(&mut self, range: Range<GuestAddr>) {
         if Rc::strong_count(&self.process.space) > 1 {
-            self.world.effects.push(Effect::SharedCodeChanged(self.process.id, range.clone()));
+            self.effects.push_back(Effect::SharedCodeChanged(self.process.id, range.clone()));
         }
         self.process.forget_code(range);
     }
@@ -224,7 +257,11 @@ impl Guest<'_, '_> {
         if becomes_code || self.has_code(range) {
             self.code_changed(range.clone());
         }
-        if self.process.observer.layout().arguments { self.sync() } else { Ok(()) }
+        if self.process.observer.layout().arguments {
+            self.process.clock(self.tracee.tid, self.time).sync()
+        } else {
+            Ok(())
+        }
     }
 
     fn remove_regions(&mut self, range: Range<GuestAddr>) -> Result<()> {
@@ -235,32 +272,36 @@ impl Guest<'_, '_> {
         Ok(())
     }
 
-    fn add_region(&mut self, start: GuestAddr, region: Region, link: Option<&Path>) -> Result<()> {
-        self.vacate(&(start..region.end), region.is_executable())?;
-        self.announce(start, &region, link);
-        self.process.space.borrow_mut().insert(start, region);
+    fn add_region(&mut self, range: Range<GuestAddr>, region: Region, link: Option<&procfs::Entry>) -> Result<()> {
+        self.vacate(&range, region.is_executable())?;
+        self.announce(range.clone(), &region, link);
+        self.process.space.borrow_mut().insert(range, region);
         Ok(())
     }
 
     /// Tells the observer of a region. `link` is a surer way to its file than the path.
-    pub(crate) fn announce(&mut self, start: GuestAddr, region: &Region, link: Option<&Path>) {
-        let (range, executable) = (start..region.end, region.is_executable());
+    pub(crate) fn announce(&mut self, range: Range<GuestAddr>, region: &Region, link: Option<&procfs::Entry>) {
+        let executable = region.is_executable();
         let backing = match &region.content {
             Content::Hidden => return,
             Content::Anonymous => Backing::Anonymous,
             Content::Heap => Backing::Heap,
             Content::Stack => Backing::Stack,
-            Content::File(mapped, offset) => {
-                let path = Some(link.unwrap_or(&mapped.path)).filter(|path| executable && path.is_file());
+            Content::File(mapped, origin) => {
+                let file = match link {
+                    _ if !executable => None,
+                    Some(link) => link.metadata().is_ok_and(|file| file.is_file()).then(|| link.open()),
+                    None => mapped.path.is_file().then(|| File::open(&mapped.path)),
+                };
                 Backing::File {
                     path: mapped.path.clone(),
-                    file: path.and_then(|path| File::open(path).ok()),
-                    offset: *offset,
+                    file: file.and_then(|file| file.ok()),
+                    offset: range.start - *origin,
                 }
             }
         };
         self.process.observer.mapped(Mapping { range: range.clone(), executable, backing });
-        if let Some(pattern) = self.world.config.fast_forward.as_ref().filter(|_| executable) {
+        if let Some(pattern) = self.fast_forward.filter(|_| executable) {
             self.process.set_breakpoints(pattern, range);
         }
     }
@@ -271,13 +312,13 @@ impl Guest<'_, '_> {
         if !overlap(&old, wanted) {
             return Ok(());
         }
-        self.sync()?;
+        self.process.clock(self.tracee.tid, self.time).sync()?;
         let breakpoints = self.process.engine.breakpoints.take();
         let zones = [layout::ARENAS.start..wanted.start.min(layout::ARENAS.end), wanted.end..layout::END];
         let arena = zones.into_iter().find_map(|zone| self.process.space.borrow_mut().reserve_arena(zone));
         let arena = arena.ok_or(Error::Host("find room for the code cache", std::io::ErrorKind::OutOfMemory.into()))?;
-        let empty_text = self.stage(&[0]);
-        let engine = Engine::create(&mut self.thread.tracee, arena, empty_text, breakpoints)?;
+        let empty_text = self.process.engine.port.stage(&[0]);
+        let engine = Engine::create(self.tracee, arena, empty_text, breakpoints)?;
         self.process.engine = engine.with_sieve_of(&self.process.engine);
         self.process.space.borrow_mut().abandoned.push(Arena::at(old.start));
         self.unmap_abandoned_arenas()
@@ -286,15 +327,25 @@ impl Guest<'_, '_> {
     pub(crate) fn unmap_abandoned_arenas(&mut self) -> Result<()> {
         let abandoned = std::mem::take(&mut self.process.space.borrow_mut().abandoned);
         for range in abandoned.into_iter().map(Arena::range) {
-            self.inject(Call::new(SYS_munmap, &[range.start.0, range.end - range.start]))?;
+            self.tracee.inject(Call::new(SYS_munmap, &[range.start.0, range.end - range.start]))?;
             self.process.space.borrow_mut().remove(range);
         }
         Ok(())
     }
 }
 
-/// The file behind a descriptor's link in `/proc`.
-fn identify(link: &Path) -> Option<MappedFile> {
+/// The size of the pages of a mapping with these flags.
+fn page_size(flags: i32) -> u64 {
+    match flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK {
+        _ if flags & MAP_HUGETLB == 0 => PAGE,
+        ..=12 => layout::HUGE_PAGE,
+        bits => 1 << bits,
+    }
+}
+
+/// The file behind a descriptor's link in `/proc`. Each shared mapping of `/dev/zero` is new memory, and has none.
+fn identify(link: &procfs::Entry, shared: bool) -> Option<MappedFile> {
     let file = link.metadata().ok()?;
-    Some(MappedFile { id: FileId { device: file.dev(), inode: file.ino() }, path: link.read_link().ok()? })
+    let is_zero = file.file_type().is_char_device() && file.rdev() == makedev(1, 5);
+    Some(MappedFile { id: FileId::of(&file), path: link.read_link().ok()? }).filter(|_| !(is_zero && shared))
 }

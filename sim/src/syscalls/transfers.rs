@@ -1,17 +1,24 @@
-//! Reads and writes.
+//! Reads, writes and connections.
 #![expect(non_upper_case_globals, reason = "the kernel's names")]
 
-use super::Outcome;
-use super::blocking::{Changes, KernelWait};
+use super::blocking::{Changes, Expiry, KernelWait, Style};
+use super::clocks::read_time;
+use super::machine::draw_seeded;
+use super::pending::Plan;
+use crate::caller::Caller;
+use crate::descriptors::{Descriptor, Descriptors};
 use crate::error::Result;
-use crate::os::procfs;
+use crate::os::memory::Memory;
 use crate::os::registers::Call;
-use crate::process::Descriptor;
+use crate::os::{PAGE, procfs};
+use crate::parked::Channel;
 use crate::space::FileId;
-use crate::world::{Channel, Guest};
+use crate::timeline::Timeline;
 use events::GuestAddr;
 use libc::*;
+use schedule::{Nanos, Random};
 use std::collections::VecDeque;
+use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 /// A call that natively blocks until it has moved everything. An interruption makes it return short, so it is
@@ -43,62 +50,146 @@ impl Transfer {
     }
 }
 
-impl Guest<'_, '_> {
-    pub(super) fn transfer(&mut self, call: Call) -> Result<Outcome> {
-        let special = self.process.traits.descriptors.get(&call.int(0)).copied();
-        if special == Some(Descriptor::Random) && matches!(call.number, SYS_read | SYS_readv) {
-            let buffers = self.buffers(call);
-            return self.draw_seeded(buffers);
-        } else if special.is_none() && self.world.is_lone() {
-            return self.unchanged();
+pub(super) struct Transfers<'a> {
+    pub(super) caller: Caller<'a>,
+    pub(super) descriptors: &'a mut Descriptors,
+    pub(super) random: &'a mut Random,
+    pub(super) time: &'a mut Timeline,
+    pub(super) is_lone: bool,
+}
+
+impl Transfers<'_> {
+    pub(super) fn plan(&mut self, call: Call) -> Result<Plan> {
+        let fd = call.int(usize::from(call.number == SYS_sendfile));
+        let special = self.descriptors.get(fd);
+        let watched = KernelWait { style: Style::Watched, descriptor: Some(fd), ..KernelWait::new(call) };
+        match (call.number, special) {
+            (SYS_read | SYS_readv | SYS_pread64 | SYS_preadv | SYS_preadv2, Some(Descriptor::Random)) => {
+                let memory = self.caller.memory();
+                draw_seeded(self.random, &memory, buffers(&memory, call))
+            }
+            (SYS_splice, Some(Descriptor::Random)) => self.send_seeded(call.args[2], call.args[4]),
+            (SYS_sendfile, Some(Descriptor::Random)) => self.send_seeded(call.args[0], call.args[3]),
+            (SYS_pread64, _) => Ok(Plan::Pass),
+            (SYS_setsockopt, _) => {
+                let is_timeout = call.int(1) == SOL_SOCKET && [SO_RCVTIMEO, SO_SNDTIMEO].contains(&call.int(2));
+                self.time.has_socket_timeouts |= is_timeout && self.time.is_virtual;
+                Ok(Plan::Pass)
+            }
+            (SYS_accept | SYS_accept4 | SYS_connect, _) if self.time.is_virtual => Ok(Plan::Kernel(watched)),
+            (_, None) if self.is_lone => Ok(Plan::Pass),
+            (SYS_read | SYS_readv | SYS_write | SYS_writev | SYS_pwrite64 | SYS_sendto..=SYS_recvmsg, _) => {
+                match procfs::descriptor(self.caller.tid(), fd).metadata() {
+                    Ok(file) => self.plan_for(&file, watched),
+                    Err(_) => Ok(Plan::Kernel(watched)),
+                }
+            }
+            // It keeps what it has received while it waits for the rest.
+            (SYS_recvmmsg, _) if call.int(2) > 1 && call.int(3) & (MSG_WAITFORONE | MSG_DONTWAIT) == 0 => {
+                let timeout = socket_timeout(&mut self.caller, call)?;
+                Ok(Plan::Kernel(KernelWait { style: Style::Resident, timeout, ..watched }))
+            }
+            _ => Ok(Plan::Kernel(watched)),
         }
-        let Ok(file) = std::fs::metadata(procfs::descriptor(self.tid(), call.int(0))) else {
-            return self.start_wait(KernelWait::new(call), None);
-        };
-        let (kind, id) = (file.file_type(), FileId { device: file.dev(), inode: file.ino() });
-        let is_memory_device = kind.is_char_device() && major(file.rdev()) == 1;
-        // Descriptors such as `eventfd` have no file type, or on some kernels that of a regular file.
-        if kind.is_file() && !is_anonymous(&file) || kind.is_block_device() || is_memory_device {
-            return self.unchanged();
-        }
-        let wait = KernelWait {
-            awaits: if kind.is_fifo() { Channel::Pipe(id) } else { Channel::Other },
-            changes: Changes::WhatItAwaits,
-            watched: !kind.is_fifo() && !kind.is_socket(),
-            transfer: (kind.is_fifo() || kind.is_socket() || kind.is_char_device())
-                .then(|| self.whole_transfer(call))
-                .flatten(),
-            ..KernelWait::new(call)
-        };
-        self.start_wait(wait, None)
     }
 
-    fn whole_transfer(&mut self, call: Call) -> Option<Transfer> {
+    fn plan_for(&mut self, file: &Metadata, mut wait: KernelWait) -> Result<Plan> {
+        let (kind, call) = (file.file_type(), wait.call);
+        // Descriptors such as `eventfd` have no file type, or on some kernels that of a regular file.
+        if kind.is_file() && !is_anonymous(file) || kind.is_block_device() || is_memory_device(file) {
+            return Ok(Plan::Pass);
+        }
+        wait.changes = Changes::WhatItAwaits;
+        if kind.is_fifo() {
+            wait.awaits = Channel::Pipe(FileId::of(file));
+        }
+        if kind.is_fifo() || kind.is_socket() {
+            wait.style = Style::Interrupted;
+        }
+        if kind.is_fifo() || kind.is_socket() || kind.is_char_device() {
+            wait.transfer = self.whole_transfer(call)?;
+        }
+        // The master of a pseudo-terminal answers with the settings of its other end.
+        if kind.is_char_device() && file.rdev() != makedev(5, 2) && matches!(call.number, SYS_read | SYS_readv) {
+            match self.raw_terminal(call.args[0])? {
+                Some((0, tenths @ 1..)) => {
+                    (wait.timeout, wait.expiry) = (Some(Nanos::MILLISECOND.times(100 * tenths)), Expiry::Return(0));
+                }
+                Some((2.., _)) => wait.style = Style::Resident,
+                _ => {}
+            }
+        }
+        Ok(Plan::Kernel(wait))
+    }
+
+    /// `VMIN` and `VTIME`, if this is a terminal that does not wait for whole lines.
+    fn raw_terminal(&mut self, fd: u64) -> Result<Option<(u64, u64)>> {
+        const CONTROL_CHARACTERS: usize = std::mem::offset_of!(termios, c_cc);
+        let (place, memory) = (self.caller.stage(&[0; 8]), self.caller.memory());
+        let is_terminal = self.caller.inject(Call::new(SYS_ioctl, &[fd, TCGETS, place.0]))? == 0;
+        let modes = memory.u32(place + std::mem::offset_of!(termios, c_lflag) as u64);
+        let settings =
+            memory.bytes(place, 64).filter(|_| is_terminal && modes.is_some_and(|modes| modes & ICANON == 0));
+        Ok(settings.map(|bytes| (bytes[CONTROL_CHARACTERS + VMIN].into(), bytes[CONTROL_CHARACTERS + VTIME].into())))
+    }
+
+    fn whole_transfer(&mut self, call: Call) -> Result<Option<Transfer>> {
         let socket_call = |number, flags| Call::new(number, &[call.args[0], 0, 0, flags]);
+        let flags = call.args[if matches!(call.number, SYS_sendmsg | SYS_recvmsg) { 2 } else { 3 }];
         let template = match call.number {
             SYS_write | SYS_writev => Call::new(SYS_write, &call.args[..1]),
-            SYS_sendto => socket_call(SYS_sendto, call.args[3]),
-            SYS_sendmsg => socket_call(SYS_sendto, call.args[2]),
-            SYS_recvfrom if call.int(3) & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL && call.pointer(4).is_none() => call,
-            _ => return None,
+            SYS_sendto | SYS_sendmsg => socket_call(SYS_sendto, flags),
+            SYS_recvfrom | SYS_recvmsg if flags as i32 & (MSG_WAITALL | MSG_PEEK) == MSG_WAITALL => {
+                // Any other kind of socket gives one message, whatever the flag.
+                if self.caller.socket_option(call.int(0), SO_TYPE)?.is_none_or(|[kind, _]| kind as i32 != SOCK_STREAM) {
+                    return Ok(None);
+                }
+                socket_call(SYS_recvfrom, flags)
+            }
+            _ => return Ok(None),
         };
-        Some(Transfer { template, buffers: self.buffers(call), moved: 0 })
+        Ok(Some(Transfer { template, buffers: buffers(&self.caller.memory(), call).into(), moved: 0 }))
     }
 
-    fn buffers(&self, call: Call) -> VecDeque<(GuestAddr, u64)> {
-        let [vector, count] = match call.number {
-            SYS_readv | SYS_writev => [call.args[1], call.args[2]],
-            SYS_sendmsg => self.memory().words(call.address(1) + 16).unwrap_or_default(),
-            _ => return [(call.address(1), call.args[2])].into(),
-        };
-        let entries =
-            (0..count.min(UIO_MAXIOV as u64)).map_while(|index| self.memory().words(GuestAddr(vector) + 16 * index));
-        entries.map(|[address, length]| (GuestAddr(address), length)).collect()
+    /// Stands in for a copy from `/dev/urandom` within the kernel. Such a call may always move less than it is asked.
+    fn send_seeded(&mut self, target: u64, length: u64) -> Result<Plan> {
+        let bytes = self.random.bytes(length.min(PAGE) as usize);
+        let write = Call::new(SYS_write, &[target, self.caller.port.stage_argument(0, &bytes).0, bytes.len() as u64]);
+        Ok(Plan::Kernel(KernelWait::new(write)))
     }
 }
 
+/// The buffers of a read or a write.
+pub(super) fn buffers(memory: &Memory, call: Call) -> Vec<(GuestAddr, u64)> {
+    let [array, count] = match call.number {
+        SYS_readv | SYS_writev | SYS_preadv | SYS_preadv2 => [call.args[1], call.args[2]],
+        SYS_sendmsg | SYS_recvmsg => memory.words(call.address(1) + 16).unwrap_or_default(),
+        _ => return vec![(call.address(1), call.args[2])],
+    };
+    memory.vector(GuestAddr(array), count)
+}
+
+/// The timeout that the socket itself puts on a call.
+pub(super) fn socket_timeout(caller: &mut Caller, call: Call) -> Result<Option<Nanos>> {
+    let option = match call.number {
+        SYS_read | SYS_readv | SYS_preadv2 | SYS_recvfrom | SYS_recvmsg | SYS_recvmmsg | SYS_accept | SYS_accept4
+        | SYS_splice => SO_RCVTIMEO,
+        SYS_write | SYS_writev | SYS_pwritev2 | SYS_sendto | SYS_sendmsg | SYS_sendmmsg | SYS_connect
+        | SYS_sendfile => SO_SNDTIMEO,
+        _ => return Ok(None),
+    };
+    let Some(value) = caller.socket_option(call.int(0), option)? else { return Ok(None) };
+    let time = read_time(&caller.memory(), caller.stage(&value), Nanos::MICROSECOND);
+    Ok(time.ok().filter(|&timeout| timeout > Nanos::ZERO))
+}
+
+/// Whether this is `/dev/null`, `/dev/zero` or a relative of theirs.
+pub(super) fn is_memory_device(file: &Metadata) -> bool {
+    file.file_type().is_char_device() && major(file.rdev()) == 1
+}
+
 /// Whether this is the one inode behind `eventfd`, `timerfd`, `signalfd`, `epoll` and the like.
-fn is_anonymous(file: &std::fs::Metadata) -> bool {
+fn is_anonymous(file: &Metadata) -> bool {
     static SHARED_INODE: std::sync::LazyLock<Option<u64>> = std::sync::LazyLock::new(|| {
         let descriptor = nix::sys::eventfd::EventFd::from_flags(nix::sys::eventfd::EfdFlags::EFD_CLOEXEC).ok()?;
         nix::sys::stat::fstat(descriptor).ok().map(|status| status.st_dev)

@@ -4,18 +4,17 @@ use super::Tracer;
 use crate::engine::{Breakpoints, Engine};
 use crate::error::{Error, Halt, Result};
 use crate::image::{Image, Loaded};
-use crate::machine::PROCESSORS;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::Call;
 use crate::os::waiter::Status;
 use crate::os::{Tid, procfs};
-use crate::process::{Actions, Process, Thread, Traits};
-use crate::syscalls::{Outcome, Pending, Wait};
+use crate::process::{Actions, Process, Thread, ThreadTraits, Traits};
+use crate::space::Content;
+use crate::syscalls::{self, Outcome, Pending, Wait};
 use crate::timers::TimerId;
 use crate::tracee::{Entry, Tracee};
 use crate::world::Guest;
 use events::{Pid, ThreadNumber};
-use schedule::Nanos;
 use std::cell::RefCell;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
@@ -30,102 +29,107 @@ impl Tracer<'_> {
         match self.start_root() {
             Ok(()) => Ok(()),
             Err(Halt::Failed(error)) => Err(error),
-            Err(Halt::Gone) => self.bury(self.root),
+            Err(Halt::Gone) => self.end_process(self.root),
         }
     }
 
     fn start_root(&mut self) -> Result<()> {
         let (id, mut random) = (self.root, self.next_random());
         let mut tracee = self.finish_exec(id)?;
+        self.world.ids.add(id, Tid::this(), true);
         if tracee.registers.cs != LONG_MODE {
             return Err(Error::Exec(std::io::Error::other("it is a 32-bit program; build it for x86-64")).into());
         }
         let Image { space, port, memory } =
             Loaded::read(&tracee)?.install(&mut tracee, &self.world.machine, &mut random)?;
         let engine = Engine::new(port, memory, self.world.config.fast_forward.is_some().then(Breakpoints::default));
-        let observer = self.world.session.observe(Pid(id.as_raw() as u32))?;
-        let traits = Traits {
-            actions: inherited_actions(id),
-            descriptors: Default::default(),
-            own_stack_limit: false,
-            dumpable: true,
-            children_time: Nanos::ZERO,
-        };
+        let observer = self.world.monitor.session.observe(Pid(id.as_raw() as u32))?;
+        let mut traits = Traits::new(inherited_actions(id));
+        syscalls::mark_inherited(id, &mut traits.descriptors, &self.world.machine, &mut self.world.monitor);
         self.add_process(Process::new(id, observer, Rc::new(RefCell::new(space)), engine, traits, random));
-        self.add_thread(Thread::new(tracee, id, ThreadNumber(1), (1 << PROCESSORS) - 1));
+        self.add_thread(Thread::new(tracee, id, ThreadNumber(1), ThreadTraits::default()));
         let mut guest = self.guest(id);
-        guest.begin_program();
-        guest.raise_stack_limit()
+        begin_program(&mut guest);
+        if guest.world.machine.is_fixed() { syscalls::raise_stack_limit(guest.caller()) } else { Ok(()) }
     }
 
     /// Brings a process from its exec event to the end of the call.
     fn finish_exec(&mut self, id: Tid) -> Result<Tracee> {
-        let mut tracee = Tracee::adopt(id, CacheAddr(0), self.world.waiter.clone())?;
+        let mut tracee = Tracee::adopt(id, CacheAddr(0), self.world.monitor.waiter.clone())?;
         tracee.finish()?;
         tracee.registers = ptrace::registers(id)?;
         Ok(tracee)
     }
 
-    pub(super) fn execve(&mut self, tid: Tid, call: Call) -> Result<()> {
+    /// Returns the outcome of a call that has not replaced the program.
+    pub(super) fn execve(&mut self, tid: Tid, call: Call) -> Result<Option<Outcome>> {
         let mut guest = self.guest(tid);
         guest.sync()?;
         guest.stop()?;
         if guest.thread.tracee.enter(call)? != Entry::Entered {
-            return self.record_outcome(tid, Outcome::Blocked(Pending::of(Wait::Unstarted)));
+            return Ok(Some(Outcome::Blocked(Pending::of(Wait::Unstarted))));
         }
-        guest.thread.tracee.resume(Until::SystemCall, None)?;
         let (id, threads) = (guest.process.id, guest.process.threads.clone());
+        self.relabel_locks(&threads, true);
+        let (tracee, mut woken) = (&mut self.guest(tid).thread.tracee, Vec::new());
+        tracee.resume(Until::SystemCall, None)?;
         // The call kills the other threads, and waits until they are reaped.
-        loop {
-            match guest.world.waiter.wait_among(|other| other == id || threads.contains(&other)) {
-                (_, Status::Executed) => return self.replace_program(id, tid),
-                (other, status) if other == tid => {
-                    guest.thread.tracee.note(status)?;
-                    let result = guest.thread.tracee.result()?;
-
-                    return self.record_outcome(tid, Outcome::done_or_again(result));
-                }
-                (other, _) => drop(ptrace::resume(other, Until::Signal, None)),
+        let result = loop {
+            match tracee
+                .waiter
+                .wait_among(|other| other == id || threads.contains(&other), || false)
+                .ok_or(Halt::Gone)?
+            {
+                (_, Status::Executed) => return self.replace_program(id, tid).map(|()| None),
+                (other, status) if other == tid => break tracee.note(status).and_then(|_| tracee.result())?,
+                (other, Status::Exiting | Status::Ended(_)) => drop(ptrace::resume(other, Until::Signal, None)),
+                status => woken.push(status),
             }
-        }
+        };
+        woken.into_iter().for_each(|status| self.world.monitor.waiter.put_back(status));
+        self.relabel_locks(&threads, false);
+        Ok(Some(Outcome::done_or_again(result)))
     }
 
     /// The thread `survivor` has executed a program, and now has the id of its process.
     fn replace_program(&mut self, id: Tid, survivor: Tid) -> Result<()> {
-        let (number, affinity) = (self.threads[&survivor].number, self.threads[&survivor].affinity);
+        let Thread { number, ref traits, ref tracee, .. } = self.threads[&survivor];
+        let (traits, is_filtered) = (traits.inherited(), tracee.is_filtered);
         for tid in self.processes[&id].threads.clone() {
             let ended = self.remove_thread(tid).number;
             if tid != survivor {
                 self.process(id).observer.thread_ended(ended)?;
             }
-            self.world.wake_heirs(tid);
+            self.release_locks(&[tid]);
         }
         if let Some(parent) = self.process(id).leave_space() {
-            self.world.scheduler.wake(parent);
+            self.world.time.scheduler.wake(parent);
         }
-        self.world.delete_timers(|timer| matches!(timer, TimerId::Posix(owner, _) if owner == id));
+        self.world.time.delete_timers(|timer| matches!(timer, TimerId::Posix(owner, _) if owner == id));
         // Descriptors have been closed on exec.
         self.world.disturb(None);
 
         let mut tracee = self.finish_exec(id)?;
+        tracee.is_filtered = is_filtered;
         let Some(loaded) = self.load_if_followed(&tracee)? else {
             tracee.resume(Until::Detached, None)?;
-            return Ok(self.retire(id)?);
+            self.unfollowed.insert(id);
+            return Ok(self.forget_process(id)?);
         };
         let (command, process) = (loaded.command(), self.processes.get_mut(&id).expect("the process is alive"));
         let Image { space, port, memory } = loaded.install(&mut tracee, &self.world.machine, &mut process.random)?;
         process.observer.exec(&command)?;
         process.engine = Engine::new(port, memory, process.engine.breakpoints.is_some().then(Breakpoints::default));
         (process.space, process.traits.actions) = (Rc::new(RefCell::new(space)), inherited_actions(id));
-        self.add_thread(Thread::new(tracee, id, number, affinity));
-        self.guest(id).begin_program();
+        self.add_thread(Thread::new(tracee, id, number, traits));
+        begin_program(&mut self.guest(id));
         Ok(())
     }
 
     fn load_if_followed(&mut self, tracee: &Tracee) -> Result<Option<Loaded>> {
         let (link, pid) = (procfs::path(tracee.tid, "exe"), Pid(tracee.tid.as_raw() as u32));
         let name = link.read_link().unwrap_or_else(|_| "a program".into());
-        let mut warn = |problem: &str| self.world.session.warn(pid, &format!("{} {problem}", name.display()));
+        let mut warn = |problem: &str| self.world.monitor.session.warn(pid, &format!("{} {problem}", name.display()));
         if link.metadata().is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
             && !nix::unistd::geteuid().is_root()
         {
@@ -141,27 +145,21 @@ impl Tracer<'_> {
             warn("cannot be read, and runs unprofiled");
             return Ok(None);
         };
-        Ok(self.world.session.follows(&loaded.program(), &loaded.command()).then_some(loaded))
-    }
-
-    pub(super) fn process(&mut self, id: Tid) -> &mut Process {
-        self.processes.get_mut(&id).expect("only live processes are worked on")
+        Ok(self.world.monitor.session.follows(&loaded.program(), &loaded.command()).then_some(loaded))
     }
 }
 
-impl Guest<'_, '_> {
-    fn begin_program(&mut self) {
-        (self.process.starting, self.process.traits.dumpable) = (true, true);
-        let regions: Vec<_> =
-            self.process.space.borrow().regions().map(|(start, region)| (start, region.clone())).collect();
-        let executable = procfs::path(self.tid(), "exe");
-        let inode = executable.metadata().map(|file| file.ino()).ok();
-        for (start, region) in regions {
-            let is_executable =
-                matches!(&region.content, crate::space::Content::File(file, _) if Some(file.id.inode) == inode);
-            self.announce(start, &region, is_executable.then_some(&executable));
-        }
-        self.review_descriptors();
+fn begin_program(guest: &mut Guest) {
+    let (id, traits) = (guest.process.id, &mut guest.process.traits);
+    (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) = (true, true, false, false);
+    traits.descriptors.forget(|fd| procfs::descriptor(id, fd).metadata().is_err());
+    let executable = procfs::path(id, "exe");
+    let inode = executable.metadata().map(|file| file.ino()).ok();
+    let regions: Vec<_> =
+        guest.process.space.borrow().regions().map(|(range, region)| (range, region.clone())).collect();
+    for (range, region) in regions {
+        let is_executable = matches!(&region.content, Content::File(file, _) if Some(file.id.inode) == inode);
+        syscalls::mappings(guest).announce(range, &region, is_executable.then_some(&executable));
     }
 }
 

@@ -1,22 +1,29 @@
 //! The run loop: one thread of the tree runs at a time, and everything else waits for its turn.
 
 mod alarms;
+mod calls;
+mod delivery;
 mod exec;
 mod exit;
+mod job_control;
 mod outside;
+mod residents;
 mod signals;
 mod spawn;
 
 use crate::engine::Stop;
 use crate::error::{Error, Halt, Result};
+use crate::monitor::Effect;
 use crate::os::Tid;
+use crate::os::limits::AllDescriptors;
 use crate::process::{Process, Thread};
-use crate::space::Content;
-use crate::syscalls::{Outcome, Pending, Wait};
+use crate::space::{Content, FileId};
+use crate::syscalls::{self, Cause, Pending, Wait};
+use crate::timeline::Moment;
 use crate::tracee::State;
-use crate::world::{Effect, Guest, World};
-use crate::{Config, Ending, Hazard, Launch, Session};
-use rustc_hash::FxHashMap;
+use crate::world::{Guest, World};
+use crate::{Config, Ending, Hazard, Launch, Options, Session};
+use rustc_hash::{FxHashMap, FxHashSet};
 use schedule::Nanos;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -27,10 +34,22 @@ use translate::Arrival;
 /// Meanwhile the calling thread takes the signals that end or stop a job, and passes them on; other threads of the
 /// caller must block them, and `SIGCHLD`. On an error the processes are killed, and their observers finished.
 pub fn run(launch: &Launch, config: &Config, session: &mut dyn Session) -> std::result::Result<Ending, Error> {
-    let mut world = World::new(config, session);
-    let root = crate::os::spawn::spawn(launch, &world.waiter)?;
+    run_with(launch, config, Options::default(), session)
+}
+
+/// The same as [`run`], with more options.
+pub fn run_with(
+    launch: &Launch,
+    config: &Config,
+    options: Options,
+    session: &mut dyn Session,
+) -> std::result::Result<Ending, Error> {
+    let mut world = World::new(config, options, session);
+    let root = crate::os::spawn::spawn(launch, &world.monitor.waiter)?;
+    // Only now, so that the program has the limit that the tracer was given.
+    let _descriptors = AllDescriptors::take();
     if config.fast_forward.is_some() {
-        world.hazard(Hazard::FastForward);
+        world.monitor.hazard(Hazard::FastForward);
     }
     let mut tracer = Tracer::new(world, root);
     let outcome = tracer.start().and_then(|()| tracer.run_all());
@@ -47,6 +66,8 @@ struct Tracer<'a> {
     /// The live processes, oldest first: an order that does not depend on their ids.
     order: Vec<Tid>,
     processes_made: u64,
+    /// Processes that have executed a program which is not followed. They are outside the tree from then on.
+    unfollowed: FxHashSet<Tid>,
     root: Tid,
     ending: Option<Ending>,
     /// The thread that ran last, whose records may still be in the stream.
@@ -56,6 +77,8 @@ struct Tracer<'a> {
     /// When to tell the user that processes have outlived the program.
     orphan_notice: Option<Instant>,
     next_sweep: Instant,
+    /// Since when no thread has run and no alarm has rung.
+    idle_since: Option<Moment>,
     /// When the thread's current system call began, and the thread's real CPU time then.
     call_starts: FxHashMap<Tid, (Instant, Duration)>,
 }
@@ -68,12 +91,14 @@ impl<'a> Tracer<'a> {
             processes: FxHashMap::default(),
             order: Vec::new(),
             processes_made: 0,
+            unfollowed: FxHashSet::default(),
             root,
             ending: None,
             last: None,
             stop_requested: false,
             orphan_notice: None,
             next_sweep: Instant::now(),
+            idle_since: None,
             call_starts: FxHashMap::default(),
         }
     }
@@ -85,78 +110,84 @@ impl<'a> Tracer<'a> {
         Guest { thread, process, world: &mut self.world }
     }
 
-    /// Works on a thread if it is still alive, and buries its process if that ends meanwhile.
+    fn process(&mut self, id: Tid) -> &mut Process {
+        self.processes.get_mut(&id).expect("only live processes are worked on")
+    }
+
+    /// Works on a thread if it is still alive, and sees its process out if that ends meanwhile.
     fn with_thread(&mut self, tid: Tid, work: impl FnOnce(&mut Self) -> Result<()>) -> std::result::Result<(), Error> {
         let Some(process) = self.threads.get(&tid).map(|thread| thread.process) else {
             return Ok(());
         };
         match work(self) {
-            Ok(()) => Ok(()),
-            Err(Halt::Failed(Error::Host(..))) if crate::os::procfs::is_dying(tid) => self.bury(process),
+            Ok(()) => {
+                let stop = self.threads.get_mut(&tid).and_then(|thread| thread.tracee.group_stop.take());
+                self.world.monitor.effects.extend(stop.map(|signal| Effect::GroupStop(process, signal)));
+                Ok(())
+            }
+            Err(Halt::Failed(Error::Host(..))) if crate::os::procfs::is_dying(tid) => self.end_process(process),
             Err(Halt::Failed(error)) => Err(error),
-            Err(Halt::Gone) => self.bury(process),
+            Err(Halt::Gone) => self.end_process(process),
         }
     }
 
+    /// Whether the first process still runs, in a program that is not followed.
+    fn awaits_root(&self) -> bool {
+        self.ending.is_none() && self.unfollowed.contains(&self.root)
+    }
+
     fn run_all(&mut self) -> std::result::Result<(), Error> {
-        while !self.processes.is_empty() {
-            if let Some(effect) = (!self.world.effects.is_empty()).then(|| self.world.effects.remove(0)) {
+        while !self.world.monitor.waiter.has_given_up() {
+            if self.processes.is_empty() && !self.awaits_root() {
+                return Ok(());
+            } else if let Some(effect) = self.world.monitor.effects.pop_front() {
                 self.apply(effect)?;
                 continue;
+            } else if self.world.parked.are_residents_unsettled {
+                self.settle_residents(Cause::Tree)?;
+                continue;
             }
-            let next = self.world.scheduler.pick();
+            let next = self.world.time.scheduler.pick();
             if let Some(last) = self.last.take_if(|last| Some(*last) != next) {
                 self.with_thread(last, |tracer| tracer.set_aside(last))?;
                 continue;
             }
             match next {
-                Some(_) if self.world.sweep_due => self.sweep()?,
+                Some(_) if self.world.monitor.sweep_due => self.sweep()?,
                 Some(tid) => self.with_thread(tid, |tracer| tracer.advance(tid))?,
                 None => self.idle()?,
             }
         }
-        Ok(())
+        Err(Error::Stalled)
     }
 
     fn apply(&mut self, effect: Effect) -> std::result::Result<(), Error> {
         match effect {
             Effect::Signalled(target, signal) => return self.route(target, signal),
+            Effect::GroupStop(process, signal) => return self.stop_process(process, signal),
             Effect::Outside(info) => self.forward(info),
+            Effect::FiltersShared(owner) => self.share_filters(owner),
             Effect::SharedCodeChanged(changer, range) => {
                 let space = self.processes.get(&changer).map(|process| process.space.clone());
                 let shares =
                     |process: &&mut Process| space.as_ref().is_some_and(|space| Rc::ptr_eq(space, &process.space));
                 self.processes.values_mut().filter(shares).for_each(|process| process.forget_code(range.clone()));
             }
-            Effect::Rewritable(id) => {
-                for process in self.processes.values_mut() {
-                    let is_affected = |content: &Content| {
-                        id.is_none() || matches!(content, Content::File(file, _) if Some(file.id) == id)
-                    };
-                    let space = process.space.borrow();
-                    let ranges: Vec<_> = space
-                        .regions()
-                        .filter(|(_, region)| is_affected(&region.content))
-                        .map(|(start, region)| start..region.end)
-                        .collect();
-                    drop(space);
-                    for range in ranges {
-                        process.space.borrow_mut().change(range.clone(), |region| region.rewritable = true);
-                        process.forget_code(range);
-                    }
-                }
-            }
+            Effect::Rewritable(file) => self.processes.values_mut().for_each(|process| make_rewritable(process, file)),
         }
         Ok(())
     }
 
     /// Ends a thread's turn: its records are consumed, and it stops polling the mailbox.
     fn set_aside(&mut self, tid: Tid) -> Result<()> {
+        let is_at_hand = self.is_at_hand(tid);
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.stop()?;
+        if is_at_hand && !guest.thread.tracee.is_running() {
+            guest.stop()?;
+        }
         if guest.thread.tracee.signal().is_some() {
-            guest.world.scheduler.wake(tid);
+            guest.world.time.scheduler.wake(tid);
         }
         Ok(())
     }
@@ -164,12 +195,14 @@ impl<'a> Tracer<'a> {
     /// Does the next thing for the thread whose turn it is.
     fn advance(&mut self, tid: Tid) -> Result<()> {
         self.last = Some(tid);
-        let mut guest = self.guest(tid);
+        let guest = self.guest(tid);
         if std::mem::replace(&mut guest.process.observed, guest.thread.number) != guest.thread.number {
             guest.process.observer.thread_switched(guest.thread.number);
         }
-        if matches!(guest.thread.tracee.state, State::Listening) {
-            guest.world.scheduler.block(tid);
+        self.recall_resident(tid)?;
+        let mut guest = self.guest(tid);
+        if matches!(guest.thread.tracee.state, State::Listening | State::Running) {
+            guest.world.time.scheduler.block(tid);
             return Ok(());
         } else if guest.thread.tracee.signal().is_some() {
             return self.take_signal(tid);
@@ -177,79 +210,23 @@ impl<'a> Tracer<'a> {
         let stop = match guest.thread.call.take() {
             Some(Pending { wait: Wait::Unstarted, restart, .. }) => Stop::SystemCall(restart),
             Some(Pending { wait: Wait::Child, .. }) => return self.resume_vfork(tid),
+            Some(Pending { wait: Wait::Page, .. }) => guest.runner().step()?,
             Some(pending) => {
-                let outcome = guest.resume_call(pending)?;
+                let outcome = syscalls::resume(&mut guest, pending)?;
                 return self.record_outcome(tid, outcome);
             }
             None if self.preempt(tid)? => return Ok(()),
             None => {
                 let allowance = self.allowance(tid)?;
-                self.guest(tid).run(allowance)?
+                self.idle_since = None;
+                self.guest(tid).runner().run(allowance)?
             }
         };
         self.handle(tid, stop)
     }
 
-    fn handle(&mut self, tid: Tid, mut stop: Stop) -> Result<()> {
-        while let Stop::SystemCall(restart) = stop {
-            let guest = self.guest(tid);
-            let call = guest.thread.tracee.registers.call();
-            if guest.thread.tracee.signal().is_some() && call.number != libc::SYS_rt_sigreturn
-                || !guest.world.effects.is_empty()
-            {
-                guest.thread.call = Some(Pending { wait: Wait::Unstarted, alarm: None, restart });
-                return Ok(());
-            }
-            let can_pass = guest.can_pass() && !guest.world.config.time_system_calls;
-            if guest.world.config.time_system_calls {
-                self.call_starts.entry(tid).or_insert_with(|| (Instant::now(), crate::os::procfs::cpu_time(tid)));
-            }
-            let outcome = match call.number {
-                libc::SYS_clone | libc::SYS_fork | libc::SYS_vfork => self.spawn(tid, call)?,
-                libc::SYS_execve | libc::SYS_execveat => return self.execve(tid, call),
-                libc::SYS_exit | libc::SYS_exit_group => return self.exit(tid, call),
-                libc::SYS_rt_sigreturn => return self.sigreturn(tid, call),
-                _ => self.guest(tid).system_call(call)?,
-            };
-            stop = match outcome {
-                Outcome::Pass(mask) if can_pass => {
-                    let allowance = self.allowance(tid)?;
-                    self.guest(tid).pass(allowance, mask)?
-                }
-                Outcome::Pass(_) => {
-                    return self.guest(tid).pass_traced(call).and_then(|outcome| self.record_outcome(tid, outcome));
-                }
-                _ => return self.record_outcome(tid, outcome),
-            };
-        }
-
-        Ok(())
-    }
-
-    /// Completes a thread's call, or takes the thread off the schedule.
-    fn record_outcome(&mut self, tid: Tid, outcome: Outcome) -> Result<()> {
-        let started = matches!(outcome, Outcome::Done(_)).then(|| self.call_starts.remove(&tid)).flatten();
-        let mut guest = self.guest(tid);
-        match outcome {
-            Outcome::Done(result) => guest.thread.tracee.registers.rax = result as u64,
-            Outcome::Pass(_) => guest.thread.call = Some(Pending::of(Wait::Unstarted)),
-            Outcome::Blocked(pending) => guest.thread.call = Some(pending),
-        }
-        let is_blocked = guest.thread.call.as_ref().is_some_and(|pending| !matches!(pending.wait, Wait::Unstarted));
-        if is_blocked && guest.thread.tracee.signal().is_none() {
-            guest.world.scheduler.block(tid);
-        } else {
-            guest.world.scheduler.wake(tid);
-        }
-        if let Some((wall, cpu)) = started.filter(|_| guest.process.observed == guest.thread.number) {
-            guest.sync()?;
-            guest.process.observer.system_call(wall.elapsed(), crate::os::procfs::cpu_time(tid).saturating_sub(cpu));
-        }
-        Ok(())
-    }
-
     fn is_timed(&self) -> bool {
-        self.world.scheduler.is_contended() || self.world.alarms.first().is_some()
+        self.world.time.scheduler.is_contended() || self.world.time.alarms.first().is_some()
     }
 
     /// Rings an alarm or ends the thread's turn if that is due, and returns whether it was.
@@ -257,13 +234,13 @@ impl<'a> Tracer<'a> {
         if !self.is_timed() || self.threads[&tid].arrival != Arrival::Preemptible {
             return Ok(false);
         }
-        let now = self.guest(tid).now()?;
-        if self.world.alarms.first().is_some_and(|(alarm, _)| alarm.at() <= now) {
+        let now = self.guest(tid).clock().now()?;
+        if self.world.time.alarms.first().is_some_and(|(alarm, _)| alarm.at() <= now) {
             // While it polls the mailbox, it could snatch a signal that is meant for another thread.
             self.guest(tid).stop()?;
             self.ring()?;
         } else if self.allowance(tid)? == Some(Nanos::ZERO) {
-            self.world.scheduler.end_turn();
+            self.world.time.scheduler.end_turn();
         } else {
             return Ok(false);
         }
@@ -275,11 +252,24 @@ impl<'a> Tracer<'a> {
         if !self.is_timed() {
             return Ok(None);
         }
-        let now = self.guest(tid).now()?;
-        let world = &mut self.world;
+        let now = self.guest(tid).clock().now()?;
+        let time = &mut self.world.time;
         // On the real clock, alarms are looked at once a turn.
-        let alarm = world.alarms.first().filter(|_| world.machine.virtual_clock).map(|(alarm, _)| alarm.at() - now);
-        let turn = (world.scheduler.is_contended() || alarm.is_none()).then(|| world.scheduler.turn_left());
+        let alarm = time.alarms.first().filter(|_| time.is_virtual).map(|(alarm, _)| alarm.at() - now);
+        let turn = (time.scheduler.is_contended() || alarm.is_none()).then(|| time.scheduler.turn_left());
         Ok(turn.into_iter().chain(alarm).min())
+    }
+}
+
+/// Code from this file, or with `None` all code, may now be rewritten.
+fn make_rewritable(process: &mut Process, file: Option<FileId>) {
+    let is_affected =
+        |content: &Content| file.is_none() || matches!(content, Content::File(it, _) if Some(it.id) == file);
+    let space = process.space.clone();
+    let ranges: Vec<_> =
+        space.borrow().regions().filter(|(_, it)| is_affected(&it.content)).map(|(at, _)| at).collect();
+    for range in ranges {
+        space.borrow_mut().change(range.clone(), |region| region.rewritable = true);
+        process.forget_code(range);
     }
 }

@@ -1,30 +1,32 @@
-//! The world outside the tree: waiting for it, looking at it now and then, and the tracer's own signals.
+//! The world outside the tree: waiting for it, and looking at it now and then.
 
 use super::Tracer;
-use crate::Hazard;
 use crate::error::{Error, Halt, Result};
-use crate::futexes::Key;
+use crate::monitor::{Effect, Target};
 use crate::os::ptrace::Until;
 use crate::os::registers::Call;
-use crate::os::signal::{Signal, SignalInfo, SignalSet};
+use crate::os::signal::SignalSet;
 use crate::os::waiter::Status;
 use crate::os::{Tid, procfs};
-use crate::syscalls::{Outcome, Wait};
+use crate::syscalls::{self, Cause, Style};
 use crate::tracee::{Entry, State};
-use crate::world::{Effect, Target};
+use crate::{Hazard, HostHazard};
 use std::time::Instant;
 
 impl Tracer<'_> {
     /// No thread can run: waits for the outside world, or out the first alarm in real time and then jumps to it.
     pub(super) fn idle(&mut self) -> std::result::Result<(), Error> {
-        let alarm = self.world.alarms.first().map(|(id, alarm)| (id.at(), alarm.real));
+        let alarm = self.world.time.alarms.first().map(|(id, alarm)| (id.at(), alarm.real));
+        self.idle_since = self.idle_since.or(Some(self.world.time.moment()));
         if alarm.is_none_or(|(_, real)| Instant::now() < real) {
-            // Of the threads that wait for nothing in the kernel, the first of each process listens for signals.
-            let is_parked =
-                |tid: &&Tid| matches!(self.threads[*tid].call.as_ref().map(|call| &call.wait), Some(Wait::Kernel(_)));
+            // Of the threads that wait for nothing in the kernel, the first of each process listens for signals. But
+            // the kernel finishes a request to an io_uring in the thread that made it.
+            let has_ring = self.world.monitor.met.has_host(HostHazard::IoUring);
+            let listens =
+                |tid: &&Tid| has_ring || self.threads[*tid].call.as_ref().is_some_and(|it| it.kernel_wait().is_some());
             let threads = self.order.iter().map(|id| &self.processes[id].threads);
             let listeners: Vec<_> = threads
-                .flat_map(|threads| threads[..1].iter().chain(threads[1..].iter().filter(is_parked)))
+                .flat_map(|threads| threads[..1].iter().chain(threads[1..].iter().filter(listens)))
                 .copied()
                 .collect();
             if self.wait_outside(&listeners, alarm.map(|(_, real)| real))? {
@@ -32,35 +34,52 @@ impl Tracer<'_> {
             }
         }
         if let Some((at, _)) = alarm {
-            self.world.scheduler.advance(at - self.world.now());
+            let time = &mut self.world.time;
+            time.scheduler.advance(at - time.now());
+            self.idle_since = None;
             self.ring()?;
         }
         Ok(())
     }
 
+    /// Something from outside has woken a thread. If the tree was idle, the clock moves by the time that it was.
+    pub(super) fn note_outside_event(&mut self, hazard: Hazard) {
+        self.idle_since.take().into_iter().for_each(|start| self.world.time.catch_up(start));
+        self.world.monitor.hazard(hazard);
+    }
+
     /// Lets these blocked threads block in the kernel, up to `limit`. Returns whether something happened first.
     pub(super) fn wait_outside(&mut self, threads: &[Tid], limit: Option<Instant>) -> std::result::Result<bool, Error> {
-        for &tid in threads {
+        let is_out = |tid: &Tid| self.threads.get(tid).is_some_and(|thread| !thread.tracee.is_running());
+        let released: Vec<_> = threads.iter().copied().filter(is_out).collect();
+        for &tid in &released {
             self.with_thread(tid, |tracer| tracer.release(tid))?;
         }
-        let mut happened =
-            threads.iter().any(|&tid| !self.threads.contains_key(&tid) || self.world.scheduler.is_runnable(tid));
+        let has_woken = |tracer: &Self| {
+            threads
+                .iter()
+                .any(|&tid| !tracer.threads.contains_key(&tid) || tracer.world.time.scheduler.is_runnable(tid))
+        };
+        let mut happened = has_woken(self) || !self.world.monitor.effects.is_empty();
         while !happened && limit.is_none_or(|limit| Instant::now() < limit) {
-            if let Some(status) = self.world.waiter.poll(None) {
-                self.world.waiter.put_back(status);
+            if let Some(status) = self.world.monitor.waiter.poll(None) {
+                self.world.monitor.waiter.put_back(status);
                 happened = true;
             } else if self.tick()? {
                 happened = self.look_for_signals() | self.look_at_shared_futexes();
             } else {
-                self.world.sleep(limit);
+                self.world.monitor.sleep(limit);
             }
-            happened |= !self.world.effects.is_empty();
+            happened |= !self.world.monitor.effects.is_empty();
         }
-        for &tid in threads {
+        for &tid in &released {
             self.with_thread(tid, |tracer| tracer.recall(tid))?;
         }
         self.collect_statuses()?;
-        Ok(happened || threads.iter().any(|&tid| self.world.scheduler.is_runnable(tid)))
+        if self.world.parked.are_residents_unsettled {
+            self.settle_residents(Cause::Outside)?;
+        }
+        Ok(happened || has_woken(self))
     }
 
     fn tick(&mut self) -> std::result::Result<bool, Error> {
@@ -70,9 +89,9 @@ impl Tracer<'_> {
                 "the program has ended; waiting for the processes that it left running ({}). Ctrl-C or SIGTERM ends them",
                 pids.join(", ")
             );
-            self.world.session.warn(events::Pid(self.root.as_raw() as u32), &message);
+            self.world.monitor.warn(self.root, &message);
         }
-        match self.world.tick() {
+        match self.world.monitor.tick() {
             Err(Halt::Failed(error)) => Err(error),
             ticked => Ok(matches!(ticked, Ok(true))),
         }
@@ -82,58 +101,50 @@ impl Tracer<'_> {
         if !self.is_at_hand(tid) {
             return Ok(());
         }
-        let guest = self.guest(tid);
-        let call = match guest.thread.call.as_ref().map(|pending| &pending.wait) {
-            Some(Wait::Kernel(wait)) => wait.call(),
-            _ => Call::new(libc::SYS_pause, &[]),
-        };
-        if guest.thread.tracee.enter(call)? == Entry::Entered {
-            return guest.thread.tracee.resume(Until::SystemCall, None);
+        let thread = self.guest(tid).thread;
+        let wait = thread.call.as_ref().and_then(|pending| pending.kernel_wait());
+        // One that is resident but out of the kernel is about to be put back, or holds a signal.
+        let call =
+            wait.filter(|wait| wait.style != Style::Resident).map_or(Call::new(libc::SYS_pause, &[]), |wait| wait.call);
+        if thread.tracee.enter(call)? == Entry::Entered {
+            return thread.tracee.resume(Until::SystemCall, None);
         }
-        guest.world.scheduler.wake(tid);
+        self.world.time.scheduler.wake(tid);
         Ok(())
     }
 
     fn recall(&mut self, tid: Tid) -> Result<()> {
         let mut guest = self.guest(tid);
+        if !guest.thread.tracee.is_running() {
+            return Ok(());
+        }
+        let retried =
+            guest.thread.call.take_if(|it| it.kernel_wait().is_some_and(|wait| wait.style != Style::Resident));
+        if let Some(pending) = retried {
+            let outcome = syscalls::blocking(&mut guest).recall(pending, Cause::Outside)?;
+            return self.record_outcome(tid, outcome);
+        }
         let tracee = &mut guest.thread.tracee;
-        if !matches!(tracee.state, State::Running) {
-            return Ok(());
+        if tracee.recall()? != Status::SystemCall {
+            tracee.finish()?;
         }
-        let status = match tracee.poll()? {
-            Some(status) => status,
-            None => tracee.interrupt().and_then(|()| tracee.wait())?,
-        };
-        let result = if status == Status::SystemCall { tracee.result()? } else { tracee.finish()? };
-        let Some(pending) = guest.thread.call.take_if(|pending| matches!(pending.wait, Wait::Kernel(_))) else {
-            if guest.thread.tracee.probe()? == Entry::Signalled {
-                guest.world.scheduler.wake(tid);
-            }
-            return Ok(());
-        };
-        let outcome = guest.conclude(pending, result)?;
-        self.record_outside(tid, outcome)
-    }
-
-    fn record_outside(&mut self, tid: Tid, outcome: Outcome) -> Result<()> {
-        // A lone thread finds the same whenever it looks; with company, the moment decides the order of turns.
-        if matches!(outcome, Outcome::Done(_)) && !self.world.is_lone() {
-            self.world.hazard(Hazard::OutsideWait);
+        if tracee.probe()? == Entry::Signalled {
+            guest.world.time.scheduler.wake(tid);
         }
-        self.record_outcome(tid, outcome)
+        Ok(())
     }
 
     /// While some threads run, lets the blocked ones see what the outside world has done. Changes nothing if it has
     /// done nothing.
     pub(super) fn sweep(&mut self) -> std::result::Result<(), Error> {
         self.tick()?;
-        self.world.sweep_due = false;
+        self.world.monitor.sweep_due = false;
         let start = Instant::now();
-        if start < self.next_sweep || self.world.thread_count == 1 {
+        if start < self.next_sweep || self.world.thread_count == 1 && !self.awaits_root() {
             return Ok(());
         }
         self.collect_statuses()?;
-        for (tid, _) in self.world.parked.clone() {
+        for tid in self.world.parked.all() {
             self.with_thread(tid, |tracer| tracer.retry(tid))?;
         }
         self.look_for_signals();
@@ -144,107 +155,68 @@ impl Tracer<'_> {
     }
 
     fn retry(&mut self, tid: Tid) -> Result<()> {
-        if self.world.scheduler.is_runnable(tid) || !self.is_at_hand(tid) {
+        if self.world.time.scheduler.is_runnable(tid) || !self.is_at_hand(tid) || self.threads[&tid].tracee.is_running()
+        {
             return Ok(());
         }
         let mut guest = self.guest(tid);
-        match guest.thread.call.take_if(|pending| matches!(pending.wait, Wait::Kernel(_))) {
-            Some(pending) => guest.attempt(pending).and_then(|outcome| self.record_outside(tid, outcome)),
-            None => Ok(()),
-        }
+        let Some(pending) = guest.thread.call.take_if(|pending| pending.kernel_wait().is_some()) else { return Ok(()) };
+        let outcome = syscalls::blocking(&mut guest).attempt(pending, Cause::Outside)?;
+        self.record_outcome(tid, outcome)
     }
 
     /// Finds signals that have come for processes whose threads are all off the schedule.
     fn look_for_signals(&mut self) -> bool {
-        let before = self.world.effects.len();
+        let before = self.world.monitor.effects.len();
         for process in self.order.iter().map(|id| &self.processes[id]) {
-            if process.threads.iter().any(|&tid| self.world.scheduler.is_runnable(tid)) {
+            if process.threads.iter().any(|&tid| self.world.time.scheduler.is_runnable(tid)) {
                 continue;
             }
             let takers = process.threads.iter().filter(|&&tid| self.is_at_hand(tid));
             let blocked = takers.fold(SignalSet::ALL, |all, tid| SignalSet(all.0 & self.threads[tid].tracee.mask.0));
             let pending = SignalSet(procfs::signals(process.threads[0], &["ShdPnd"]).0 & !blocked.0);
             let effective = pending.iter().filter(|&signal| !process.traits.actions.discard(signal));
-            self.world.effects.extend(effective.map(|signal| Effect::Signalled(Target::Process(process.id), signal)));
+            self.world
+                .monitor
+                .effects
+                .extend(effective.map(|signal| Effect::Signalled(Target::Process(process.id), signal)));
         }
-        self.world.effects.len() > before
+        self.world.monitor.effects.len() > before
     }
 
     /// An outsider's wake goes to the kernel, where no thread of the tree sleeps. Memory with no name is the tree's own.
     fn look_at_shared_futexes(&mut self) -> bool {
-        let is_idle = !self.threads.keys().any(|&tid| self.world.scheduler.is_runnable(tid));
-        let woke = is_idle
-            && self.world.wake_changed_futexes(|key, _| matches!(key, Key::Shared(file, _) if file.device != 0));
+        let scheduler = &mut self.world.time.scheduler;
+        let woke =
+            !self.threads.keys().any(|&tid| scheduler.is_runnable(tid)) && self.world.futexes.wake_changed(scheduler);
         if woke {
-            self.world.hazard(Hazard::OutsideWait);
+            self.note_outside_event(Hazard::OutsideWait);
         }
         woke
     }
 
-    /// Deals with threads that were killed or continued while they were not running.
+    /// Deals with threads that were killed, continued or woken while it was not their turn.
     fn collect_statuses(&mut self) -> std::result::Result<(), Error> {
         if let Some(last) = self.last {
             self.with_thread(last, |tracer| tracer.guest(last).thread.tracee.stop())?;
         }
-        while let Some((tid, status)) = self.world.waiter.poll(None) {
+        while let Some((tid, status)) = self.world.monitor.waiter.poll(None) {
             match status {
                 Status::Ended(ending) if tid == self.root && !self.threads.contains_key(&tid) => {
-                    self.ending = Some(ending)
+                    self.end_root(Some(ending))
                 }
                 _ => self.with_thread(tid, |tracer| {
-                    tracer.guest(tid).thread.tracee.note(status)?;
-                    tracer.continued(tid, status)
+                    let tracee = &mut tracer.guest(tid).thread.tracee;
+                    let was_stopped = matches!(tracee.state, State::Listening);
+                    tracee.note(status)?;
+                    if was_stopped {
+                        tracer.continued(tid, status)
+                    } else {
+                        tracer.resident_stopped(tid, status, Cause::Outside)
+                    }
                 })?,
             }
         }
         Ok(())
     }
-
-    /// Passes on a signal that was sent to the tracer.
-    pub(super) fn forward(&mut self, info: SignalInfo) {
-        let signal = info.signal();
-        self.stop_requested |= is_stop_request(signal);
-        // The terminal, and a program that signals its own group, have reached the program already.
-        let is_aimed_at_us = info.sender().is_some_and(|sender| !self.processes.contains_key(&sender));
-        let targets = match self.processes.contains_key(&self.root) {
-            true if is_aimed_at_us => vec![self.root],
-            true => Vec::new(),
-            false => self.order.clone(),
-        };
-        for id in targets {
-            let is_stopped = self.processes[&id]
-                .threads
-                .iter()
-                .any(|tid| matches!(self.threads[tid].tracee.state, State::Listening));
-            if signal != Signal::CONT || is_stopped {
-                self.world.hazard(Hazard::OutsideSignal);
-                signal.send(id);
-                self.world.effects.push(Effect::Signalled(Target::Process(id), signal));
-            }
-        }
-    }
-
-    pub(super) fn has_stop_request(&mut self) -> bool {
-        self.world.effects.extend(std::iter::from_fn(|| self.world.waiter.take_signal()).map(Effect::Outside));
-        self.world
-            .effects
-            .iter()
-            .any(|effect| matches!(effect, Effect::Outside(info) if is_stop_request(info.signal())))
-    }
-
-    /// Stops as the program has, so that the shell gets the terminal back.
-    pub(super) fn stop_self(&mut self, signal: Signal) {
-        self.has_stop_request();
-        self.world.effects.retain(|effect| !matches!(effect, Effect::Outside(info) if is_stop_request(info.signal())));
-        self.stop_requested = false;
-        self.world.session.stopping();
-        let set = SignalSet::default().with(signal);
-        signal.send(Tid::this());
-        set.apply(libc::SIG_UNBLOCK);
-        set.apply(libc::SIG_BLOCK);
-    }
-}
-
-fn is_stop_request(signal: Signal) -> bool {
-    [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal.0)
 }

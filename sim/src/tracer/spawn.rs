@@ -8,12 +8,11 @@ use crate::os::Tid;
 use crate::os::ptrace::Until;
 use crate::os::registers::Call;
 use crate::os::waiter::Status;
-use crate::process::{Process, Thread, Traits};
-use crate::space::Space;
-use crate::syscalls::{Outcome, Pending, Wait};
+use crate::process::{Process, Thread, ThreadTraits, Traits};
+use crate::syscalls::{self, Outcome, Pending, Wait};
 use crate::timers::ClockId;
 use crate::tracee::{Entry, Tracee};
-use events::{Observer, Pid, ThreadNumber};
+use events::{Pid, ThreadNumber};
 use schedule::{Nanos, Random};
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -43,6 +42,7 @@ impl Tracer<'_> {
         let child = Tid::from_raw(nix::sys::ptrace::getevent(tid)? as i32);
         let waits = flags & libc::CLONE_VFORK != 0 && flags & libc::CLONE_THREAD == 0;
         let result = if waits { None } else { Some(tracee.finish()?) };
+        self.world.ids.add(child, tid, flags & libc::CLONE_THREAD == 0);
         match self.adopt_child(tid, child, call, flags) {
             Err(Halt::Gone) if flags & libc::CLONE_THREAD == 0 => drop(self.reap(child)),
             adopted => adopted?,
@@ -61,7 +61,7 @@ impl Tracer<'_> {
 
     fn adopt_child(&mut self, parent: Tid, child: Tid, call: Call, flags: i32) -> Result<()> {
         let guest = self.guest(parent);
-        let (waiter, original) = (guest.world.waiter.clone(), &guest.thread.tracee);
+        let (waiter, original) = (guest.world.monitor.waiter.clone(), &guest.thread.tracee);
         if matches!(waiter.wait(child), None | Some(Status::Exiting | Status::Ended(_))) {
             return Err(Halt::Gone);
         }
@@ -70,15 +70,27 @@ impl Tracer<'_> {
         (registers.rax, registers.rsp, registers.fs_base) = (0, tracee.registers.rsp, tracee.registers.fs_base);
         tracee.registers = registers;
         tracee.set_mask(original.mask);
-        let (clear_tid, affinity) =
-            (call.pointer(3).filter(|_| flags & libc::CLONE_CHILD_CLEARTID != 0), guest.thread.affinity);
+        (tracee.is_filtered, tracee.forced_memory) = (original.is_filtered, original.forced_memory.clone());
+        let word = |index, flag| call.pointer(index).filter(|_| flags & flag != 0);
+        let own_traits =
+            ThreadTraits { clear_tid: word(3, libc::CLONE_CHILD_CLEARTID), ..guest.thread.traits.inherited() };
+        // The kernel has written the child's real id where it was asked to.
+        let ids = &guest.world.ids;
+        if let Some((address, view)) = word(2, libc::CLONE_PARENT_SETTID).zip(ids.view(parent)) {
+            original.memory().write_u32(address, view.process(child.as_raw()) as u32);
+        }
+        let own_word =
+            word(3, libc::CLONE_CHILD_SETTID).filter(|_| ids.view(child).is_some()).map(|at| (at, ids.shown(child)));
+        let write_own_id =
+            |tracee: &Tracee| own_word.map(|(address, id)| tracee.memory().write_u32(address, id as u32));
 
         if flags & libc::CLONE_THREAD != 0 {
             let number = ThreadNumber(guest.process.newest_thread.0 + 1);
             guest.process.newest_thread = number;
             guest.process.observer.thread_created(number, registers.sp());
             let process = guest.process.id;
-            self.add_thread(Thread { clear_tid, ..Thread::new(tracee, process, number, affinity) });
+            write_own_id(&tracee);
+            self.add_thread(Thread::new(tracee, process, number, own_traits));
             return Ok(());
         }
         // A child that shares the address space needs an arena elsewhere; any other, one in place of its parent's.
@@ -91,13 +103,19 @@ impl Tracer<'_> {
         } else {
             (Rc::new(RefCell::new(guest.process.space.borrow().clone())), guest.process.engine.port.arena)
         };
-        let engine = Engine::create(&mut tracee, arena, guest.stage(&[0]), guest.process.engine.breakpoints.clone())?;
+        let engine = Engine::create(
+            &mut tracee,
+            arena,
+            guest.process.engine.port.stage(&[0]),
+            guest.process.engine.breakpoints.clone(),
+        )?;
         let engine = engine.with_sieve_of(&guest.process.engine);
         let observer = guest.process.observer.fork(Pid(child.as_raw() as u32))?;
-        let traits = Traits { children_time: Nanos::ZERO, ..guest.process.traits.clone() };
+        let traits = Traits { children_time: Nanos::ZERO, expects_kill: false, ..guest.process.traits.clone() };
         let random = self.next_random();
         self.add_process(Process::new(child, observer, space, engine, traits, random));
-        self.add_thread(Thread { clear_tid, ..Thread::new(tracee, child, ThreadNumber(1), affinity) });
+        write_own_id(&tracee);
+        self.add_thread(Thread::new(tracee, child, ThreadNumber(1), own_traits));
         Ok(())
     }
 
@@ -108,7 +126,8 @@ impl Tracer<'_> {
     }
 
     pub(super) fn add_process(&mut self, process: Process) {
-        self.world.cpu_times.insert(ClockId::Process(process.id), Nanos::ZERO);
+        self.world.time.cpu_times.insert(ClockId::Process(process.id), Nanos::ZERO);
+        self.unfollowed.remove(&process.id);
         self.order.push(process.id);
         self.processes.insert(process.id, process);
     }
@@ -118,8 +137,8 @@ impl Tracer<'_> {
         self.processes.entry(thread.process).and_modify(|process| process.threads.push(tid));
         self.threads.insert(tid, thread);
         self.world.thread_count += 1;
-        self.world.cpu_times.insert(ClockId::Thread(tid), Nanos::ZERO);
-        self.world.scheduler.wake(tid);
+        self.world.time.cpu_times.insert(ClockId::Thread(tid), Nanos::ZERO);
+        self.world.time.scheduler.wake(tid);
     }
 
     /// Finishes a `vfork` if its child has let go of the address space.
@@ -129,42 +148,9 @@ impl Tracer<'_> {
         } else {
             let mut guest = self.guest(tid);
             let result = guest.thread.tracee.finish()?;
-            guest.unmap_abandoned_arenas()?;
+            syscalls::mappings(&mut guest).unmap_abandoned_arenas()?;
             Outcome::Done(result)
         };
         self.record_outcome(tid, outcome)
-    }
-}
-
-impl Process {
-    pub(super) fn new(
-        id: Tid,
-        observer: Box<dyn Observer>,
-        space: Rc<RefCell<Space>>,
-        engine: Engine,
-        traits: Traits,
-        random: Random,
-    ) -> Self {
-        let first = ThreadNumber(1);
-        Self {
-            id,
-            threads: Vec::new(),
-            newest_thread: first,
-            observed: first,
-            observer,
-            space,
-            engine,
-            traits,
-            random,
-            clocked_instructions: 0,
-            vfork_parent: None,
-            starting: false,
-        }
-    }
-
-    /// The process is leaving its address space. Returns the thread that was waiting for that.
-    pub(super) fn leave_space(&mut self) -> Option<Tid> {
-        self.space.borrow_mut().abandoned.push(self.engine.port.arena);
-        self.vfork_parent.take()
     }
 }

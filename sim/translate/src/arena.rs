@@ -125,6 +125,19 @@ pub struct Arena {
     base: CacheAddr,
 }
 
+/// Whether translated code makes a system call without the tracer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[repr(u8)]
+pub enum Passage {
+    /// It does not.
+    Never = 0,
+    /// It does.
+    Always = 1,
+    /// It does, unless the tracer has marked the descriptor that is the call's first argument.
+    UnlessMarked = 2,
+}
+
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
@@ -133,10 +146,13 @@ impl Arena {
     pub(crate) const STACK: usize = 4 * KIB;
     /// Room for the arguments of system calls that the tracer makes in the process.
     pub const SCRATCH: Range<usize> = 4 * KIB..64 * KIB;
-    /// A byte for each system call number: not zero if the call runs without the tracer.
+    /// A [`Passage`] for each system call number.
     pub const PASSES: Range<usize> = 64 * KIB..128 * KIB;
     /// The tables of the sieve.
     pub const SIEVE_TABLES: Range<usize> = 128 * KIB..208 * KIB;
+    /// A byte for each descriptor, by its low 16 bits: not zero if it is marked. See [`Passage::UnlessMarked`].
+    #[doc(hidden)]
+    pub const MARKS: Range<usize> = 256 * KIB..320 * KIB;
     /// The size of each [`Table`], and its alignment.
     pub const TABLE_SIZE: usize = 512 * KIB;
     /// The chunks of the stream, with their guard pages.

@@ -28,7 +28,7 @@ mod recovery;
 mod routines;
 mod sieve;
 
-pub use arena::{Arena, CacheAddr, Reply, SieveWord, Slot, Table};
+pub use arena::{Arena, CacheAddr, Passage, Reply, SieveWord, Slot, Table};
 pub use cache::{Arrival, CodeCache, Destination, Reason};
 pub use chunks::Chunk;
 pub use recovery::{CursorPlace, Recovery};

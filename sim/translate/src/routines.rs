@@ -5,7 +5,7 @@
 
 use crate::assembler::{Assembler, at, relative, sum};
 use crate::borrowed::Role;
-use crate::{Arena, CacheAddr, Mode, Reason, Reply, Slot, Table};
+use crate::{Arena, CacheAddr, Mode, Passage, Reason, Reply, Slot, Table};
 use iced_x86::Register::{self, AL, AX, EAX, ECX, R10, R11, RAX, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use std::ops::Range;
@@ -211,8 +211,18 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
     code.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, AX));
     code.lea(R10, relative(code.arena.address(Arena::PASSES.start).0));
     code.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, sum(R10, RCX, 0)));
-    let needs_tracer = code.forward(Code::Jrcxz_rel8_64);
+    let never = code.forward(Code::Jrcxz_rel8_64);
+    code.add(RCX, -(Passage::Always as i64));
+    let always = code.forward(Code::Jrcxz_rel8_64);
+    code.emit(Instruction::with2(Code::Movzx_r32_rm16, ECX, Register::DI));
+    code.lea(R10, relative(code.arena.address(Arena::MARKS.start).0));
+    code.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, sum(R10, RCX, 0)));
+    let unmarked = code.forward(Code::Jrcxz_rel8_64);
+    code.bind(never);
+    code.jump(leave);
 
+    code.bind(always);
+    code.bind(unmarked);
     let pass = code.here();
     code.restore(R10, Slot::Program(R10));
     for (role, register) in roles.clone() {
@@ -226,8 +236,5 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
     code.restore(R10, Slot::AfterSystemCall);
     code.save(Slot::Spill(RCX), R10);
     code.dispatch();
-
-    code.bind(needs_tracer);
-    code.jump(leave);
     SystemCallRoutine { entry, pass, instruction }
 }

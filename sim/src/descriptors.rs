@@ -1,0 +1,70 @@
+//! The descriptors of a process that need the tracer's attention.
+
+use crate::timers::TimerId;
+use rustc_hash::FxHashMap;
+use std::ops::RangeInclusive;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Descriptor {
+    /// `/dev/urandom`, when that is seeded.
+    Random,
+    /// A `timerfd` on the virtual clock.
+    Timer(TimerId),
+    /// A `signalfd`, when ids are virtual.
+    Signals,
+    /// This file or folder of the fixed machine.
+    Fixed(&'static str),
+    /// A pipe, socket or terminal that may lead out of the tree. The virtual clock must see a wait for it.
+    Outside,
+}
+
+/// These descriptors are *marked*: translated code leaves most calls on them to the tracer.
+#[derive(Clone, Default)]
+pub(crate) struct Descriptors {
+    marked: FxHashMap<i32, Descriptor>,
+    /// Those whose mark translated code has yet to learn of.
+    changed: Vec<i32>,
+}
+
+impl Descriptors {
+    pub(crate) fn get(&self, fd: i32) -> Option<Descriptor> {
+        self.marked.get(&fd).copied()
+    }
+
+    pub(crate) fn set(&mut self, fd: i32, descriptor: Option<Descriptor>) {
+        let old = if let Some(new) = descriptor { self.marked.insert(fd, new) } else { self.marked.remove(&fd) };
+        if old.is_some() != descriptor.is_some() {
+            self.changed.push(fd);
+        }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = (i32, Descriptor)> {
+        self.marked.iter().map(|(&fd, &descriptor)| (fd, descriptor))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.marked.is_empty()
+    }
+
+    pub(crate) fn forget(&mut self, is_closed: impl Fn(i32) -> bool) {
+        self.changed.extend(self.marked.extract_if(|&fd, _| is_closed(fd)).map(|(fd, _)| fd));
+    }
+
+    pub(crate) fn take_changes(&mut self) -> Vec<i32> {
+        std::mem::take(&mut self.changed)
+    }
+}
+
+/// The descriptors that a call closes, replaces or makes non-blocking. A thread that already waits on one of them
+/// natively goes on waiting as before.
+pub(crate) fn altered_by(call: crate::os::registers::Call) -> Option<RangeInclusive<u32>> {
+    let [first, second, third, ..] = call.args.map(|argument| argument as u32);
+    match call.number {
+        libc::SYS_close => Some(first..=first),
+        libc::SYS_dup2 | libc::SYS_dup3 => Some(second..=second),
+        libc::SYS_close_range if third & libc::CLOSE_RANGE_CLOEXEC == 0 => Some(first..=second),
+        libc::SYS_fcntl if second == libc::F_SETFL as u32 => Some(first..=first),
+        libc::SYS_ioctl if second == libc::FIONBIO as u32 => Some(first..=first),
+        _ => None,
+    }
+}

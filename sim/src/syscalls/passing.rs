@@ -1,0 +1,68 @@
+//! Which system calls translated code makes without the tracer, as things stand.
+
+use super::table::{Entry, Passes, Reveals};
+use crate::monitor::Met;
+use crate::world::Guest;
+use crate::{Hazard, HostHazard};
+use translate::Passage;
+
+/// All that decides whether a call passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Conditions {
+    pub(crate) lone: bool,
+    pub(super) none_parked: bool,
+    /// Whether every call has to be made under ptrace.
+    pub(crate) traced: bool,
+    virtual_clock: bool,
+    fixed_machine: bool,
+    hermetic: bool,
+    met: Met,
+}
+
+impl Conditions {
+    pub(crate) fn of(guest: &Guest) -> Self {
+        let world = &guest.world;
+        Self {
+            lone: world.is_lone(),
+            none_parked: world.parked.is_empty(),
+            traced: world.config.time_system_calls
+                || world.options.report_answers
+                || !guest.thread.traits.filters.is_empty(),
+            virtual_clock: world.machine.virtual_clock,
+            fixed_machine: world.machine.is_fixed(),
+            hermetic: world.machine.hermetic,
+            met: world.monitor.met,
+        }
+    }
+
+    pub(crate) fn passage(&self, entry: &Entry) -> Passage {
+        let may_pass = match entry.passes {
+            Passes::Always => true,
+            Passes::NoneParked => self.none_parked,
+            Passes::Lone => self.lone,
+            Passes::OnRealClock => !self.virtual_clock,
+            Passes::OnHostMachine => !self.fixed_machine,
+            Passes::Never => false,
+        };
+        if !may_pass || self.traced || self.hermetic && entry.is_translated || !self.has_met(entry.reveals) {
+            Passage::Never
+        } else if entry.heeds_mark {
+            Passage::UnlessMarked
+        } else {
+            Passage::Always
+        }
+    }
+
+    pub(super) fn has_met(&self, reveals: Reveals) -> bool {
+        match reveals {
+            Reveals::Nothing => true,
+            Reveals::Id => self.met.has(Hazard::ProcessId),
+            Reveals::Socket => self.met.has(Hazard::Socket),
+            Reveals::RealClock => self.met.has(Hazard::RealClock),
+            Reveals::FolderOrder => self.met.has_host(HostHazard::FolderOrder),
+            Reveals::FileNumbers => self.met.has_host(HostHazard::FileNumbers),
+            Reveals::HostState => self.met.has_host(HostHazard::HostState),
+            Reveals::KernelState => self.met.has_host(HostHazard::KernelState),
+        }
+    }
+}
