@@ -137,6 +137,7 @@ fn work_in_another_thread_is_named_in_every_format_or_counted() {
         desk.sh(&format!("rgrind check --format={format}"))
             .expect(0, &["other threads or processes", "--collect-during"]);
     }
+    desk.sh("rgrind check").expect(0, &["+1% doubtful", "1 doubtful; 1 warning"]);
     desk.sh("rgrind check --keep-profiles . >/dev/null; rgrind report thread.callgrind").expect(0, &["other threads"]);
 
     for format in ["json", "markdown"] {

@@ -25,8 +25,9 @@ pub struct Measurement {
 pub struct Sample {
     /// The sum over the process tree. Its header has the [`Provenance`].
     pub profile: Profile,
-    /// What makes the count mislead.
     pub warnings: Vec<String>,
+    /// Whether one of them says that the count can stay put while the code gets slower.
+    pub is_doubtful: bool,
     /// What the profiler saw that may make the next run differ.
     pub hazards: BTreeSet<String>,
 }
@@ -38,6 +39,7 @@ impl Sample {
         Self {
             profile,
             warnings: Vec::new(),
+            is_doubtful: false,
             hazards: lists.flat_map(|(_, list)| list.split(", ")).map(String::from).collect(),
         }
     }
@@ -92,7 +94,7 @@ impl Attempt<'_> {
     }
 
     fn command(&self) -> Result<Sample, Failure> {
-        let mut warnings = Vec::from_iter(program::build_tool_warning(self.benchmark)?);
+        let build_tool = program::build_tool_warning(self.benchmark)?;
         let newest = program::newest_build(self.benchmark);
         let choose_build =
             |it: &mut Benchmark| newest.iter().for_each(|(program, _)| it.command[0].clone_from(program));
@@ -111,19 +113,19 @@ impl Attempt<'_> {
 
         let caveats = Caveats::read(parts.iter().map(|part| &part.header));
         let remedy = "; write `during` in place of `function` (--collect-during) to count them too";
-        warnings.extend(caveats.much_left_out(collected).map(|facts| facts + remedy));
+        let mut doubts = Vec::from_iter(caveats.much_left_out(collected).map(|facts| facts + remedy));
         if caveats.clock_reads > 0 {
             let again = Self { profiler: Profiler { verify: None, ..self.profiler }, ..*self }.run(|it| {
                 choose_build(it);
                 it.options.push("--fast-clock".into());
             });
             let hurried = again.and_then(Recording::succeeded).and_then(|recording| merge(&recording));
-            warnings.extend(clock_warning(collected, hurried.ok().map(|run| instructions(&run.profile))));
+            doubts.extend(clock_warning(collected, hurried.ok().map(|run| instructions(&run.profile))));
         } else if self.benchmark.measured_function().is_none() {
-            warnings.extend(program::harness_warning(self.benchmark));
+            doubts.extend(program::harness_warning(self.benchmark));
         }
-        warnings.extend(newest.map(|(_, warning)| warning));
-        sample.warnings = warnings;
+        sample.is_doubtful = !doubts.is_empty();
+        sample.warnings = doubts.into_iter().chain(build_tool).chain(newest.map(|(_, warning)| warning)).collect();
         Ok(sample)
     }
 

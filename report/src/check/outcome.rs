@@ -54,6 +54,9 @@ pub struct Outcome {
     pub(super) functions: Vec<Growth>,
     /// The innermost functions that most of that growth passed through, with their inclusive costs.
     pub(super) callers: Vec<Growth>,
+    /// Whether a warning says that staying within the limits proves nothing.
+    #[serde(default)]
+    pub(super) doubtful: bool,
     /// If it has regressed: a sentence for each compiler or library that is not the baseline's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) toolchain: Vec<String>,
@@ -117,6 +120,7 @@ impl Outcome {
             limits: Vec::new(),
             functions: Vec::new(),
             callers: Vec::new(),
+            doubtful: false,
             toolchain: Vec::new(),
             lineage: None,
         }
@@ -216,7 +220,8 @@ impl Outcome {
         let is_iteration = benchmark.method != Method::Command;
         let callers = metrics.iter().flat_map(|metric| grown_callers(&comparison, metric, is_iteration)).collect();
         let warnings = warnings(sample, totals.iter().any(|total| total.old != Some(total.new)));
-        Ok(Self { warnings, totals, limits, functions, callers, toolchain, ..Self::new(benchmark, status) })
+        let doubtful = sample.is_doubtful;
+        Ok(Self { warnings, doubtful, totals, limits, functions, callers, toolchain, ..Self::new(benchmark, status) })
     }
 }
 

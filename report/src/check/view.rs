@@ -12,6 +12,8 @@ use crate::document::{Cell, Document, TableOf, Tone};
 pub(super) enum Standing {
     Error,
     Regressed,
+    /// It is within its limits, but its count may hide a regression.
+    Doubtful,
     Improved,
     New,
     Renamed,
@@ -26,6 +28,7 @@ impl Standing {
         match self {
             Self::Error => Status::Error.word(),
             Self::Regressed => Status::Regressed.word(),
+            Self::Doubtful => "doubtful",
             Self::Improved => "improved",
             Self::New => "new",
             Self::Renamed => "renamed",
@@ -38,7 +41,7 @@ impl Standing {
     fn tone(self) -> Tone {
         match self {
             Self::Error | Self::Regressed => Tone::Bad,
-            Self::New | Self::Renamed | Self::Removed => Tone::Notable,
+            Self::Doubtful | Self::New | Self::Renamed | Self::Removed => Tone::Notable,
             Self::Improved | Self::Updated | Self::Passed => Tone::Good,
         }
     }
@@ -68,6 +71,7 @@ impl<'a> Line<'a> {
         let standing = self.outcome.standing();
         match (self.verdict, &self.outcome.lineage) {
             (Some(verdict), _) if !verdict.passed => verdict.cell(),
+            _ if standing == Standing::Doubtful => Cell::Word(standing.word().into(), standing.tone()),
             (Some(verdict), None) if verdict.new < verdict.old => Cell::Word("improved".into(), Tone::Good),
             (Some(verdict), None) => verdict.cell(),
             (_, Some(Lineage::Renamed { from })) => Cell::Word(format!("renamed from {from}").into(), standing.tone()),
@@ -175,6 +179,7 @@ impl Outcome {
             (_, Some(Lineage::New)) => Standing::New,
             (_, Some(Lineage::Renamed { .. })) => Standing::Renamed,
             (_, Some(Lineage::Removed { .. })) => Standing::Removed,
+            (Status::Passed, None) if self.doubtful => Standing::Doubtful,
             (Status::Passed, None) if has_fallen => Standing::Improved,
             (Status::Passed, None) => Standing::Passed,
         }
