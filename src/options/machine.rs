@@ -26,6 +26,9 @@ pub struct MachineArgs {
     /// Run N times, and say whether, where and why the profiles differ
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(2..))]
     pub verify: Option<u32>,
+    /// Make this folder for each run, and remove it afterwards; `rgrind check` passes this for its TMPDIR
+    #[arg(long, value_name = "FOLDER", hide = true)]
+    pub scratch_folder: Option<std::path::PathBuf>,
     /// Choose another, equally repeatable, schedule and hash seeds
     #[arg(long, value_name = "N", default_value_t = 0, hide_short_help = true)]
     pub seed: u64,

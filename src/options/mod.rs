@@ -85,6 +85,8 @@ pub struct Settings {
     pub children: ChildArgs,
     /// How many times to run, if the profiles are to be compared.
     pub verify: Option<u32>,
+    /// A folder that each of those runs finds empty.
+    pub scratch_folder: Option<std::path::PathBuf>,
 }
 
 impl Settings {
@@ -159,6 +161,7 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
         output: args.output,
         children: args.children,
         verify: args.machine.verify,
+        scratch_folder: args.machine.scratch_folder,
     })
 }
 

@@ -31,6 +31,7 @@ use session::Session;
 use sim::{Ending, Launch};
 use std::cell::RefCell;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 use std::rc::Rc;
 
@@ -133,6 +134,7 @@ impl<'a> Profiler<'a> {
     }
 
     fn run_once(&self, answers: &mut Answers) -> Result<(Ending, collect::Run), Fatal> {
+        let _scratch = self.settings.scratch_folder.as_deref().map(scratch_folder).transpose()?;
         let output = Box::new(SharedResults(self.results.clone()));
         let run = collect::Run::with_scope(
             self.settings.collect.clone(),
@@ -229,6 +231,13 @@ impl<'a> Profiler<'a> {
         results.log.always(first, &format!("The profiles of {times} runs differ:\n{table}{explanation}"));
         Ok(if ending == Ending::Exited(0) { Ending::Exited(1) } else { ending })
     }
+}
+
+/// A folder at `path`, where nothing may be yet, so that only the program's own files are removed with it.
+fn scratch_folder(path: &Path) -> Result<tempfile::TempDir, String> {
+    let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
+    let made = tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(parent);
+    made.map_err(|error| format!("cannot make a temporary folder for the program: {error}"))
 }
 
 fn was_interrupted(ending: Ending) -> bool {

@@ -152,13 +152,24 @@ fn a_terminated_check_leaves_no_process_and_no_file() {
 }
 
 #[test]
-fn a_killed_check_leaves_no_process() {
-    let command = "command = ['sh', '-c', 'echo ${TMPDIR-none} >started; ./prog & exec ./prog']";
-    let desk = desk(&format!("[[bench]]\nname = 'killed'\n{command}\nenv = {{ HANG = 1 }}"));
-    let script = "TMPDIR=. rgrind check & until test -s started; do sleep 0.05; done; kill -KILL $!; wait $!";
-    desk.sh(script).expect(128 + 9, &[]);
-    wait_for_benchmarks_to_end(&desk);
-    let _ = std::fs::remove_dir(desk.read("started").trim());
+fn a_killed_check_or_bench_leaves_no_process() {
+    let family = "['sh', '-c', 'touch $TMPDIR/left; sleep 9999 & (setsid sleep 9999 &); touch started; wait']";
+    let (benchmark, desk) = (format!("[[bench]]\nname = 'killed'\ncommand = {family}"), desk(""));
+    let family = family.replace("touch $TMPDIR/left; ", "");
+    for (command, settings) in [
+        ("check", benchmark.clone()),
+        ("bench", benchmark.clone()),
+        ("check", format!("{benchmark}\noptions = ['--trace-children-skip=*']")),
+        ("check", format!("build = {family}\n{benchmark}")),
+        ("bench", format!("[[suite]]\nharness = 'google'\ncommand = {family}")),
+    ] {
+        let start = format!("rm -f started; TMPDIR=. rgrind {command} >/dev/null 2>&1 &");
+        let script = format!("{start} until test -e started; do sleep 0.05; done; kill -KILL $!; wait $!");
+        desk.write("rgrind.toml", settings).sh(&script).expect(128 + 9, &[]);
+        wait_for_benchmarks_to_end(&desk);
+    }
+    let is_empty = "[[bench]]\nname = 'killed'\ncommand = ['sh', '-c', 'test ! -e $TMPDIR/left']";
+    desk.write("rgrind.toml", is_empty).ok("rgrind bench");
 }
 
 fn wait_for_benchmarks_to_end(desk: &Desk) {

@@ -10,6 +10,7 @@ mod diff;
 mod harnesses;
 mod manual;
 mod other_tools;
+mod repeating;
 mod report;
 mod scale;
 mod scopes;

@@ -1,12 +1,11 @@
 //! Runs other programs so that none outlives its time limit, an interruption, or rgrind itself.
 
+use super::reaper;
 use crate::Error;
-use nix::sys::prctl::set_pdeathsig;
 use nix::sys::signal::{Signal, kill};
-use nix::unistd::{Pid, getpid, getppid};
+use nix::unistd::Pid;
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -17,8 +16,6 @@ const SHOWN_LINES: usize = 20;
 /// How much of it is read.
 const MOST_OUTPUT: u64 = 64 << 20;
 const LONGEST_NAP: Duration = Duration::from_millis(10);
-/// How long a build may take to stop its own children.
-const GRACE: Duration = Duration::from_secs(2);
 
 /// Starts programs and waits for them.
 #[derive(Clone, Copy)]
@@ -31,31 +28,26 @@ impl Supervisor {
         if (self.is_cancelled)() { Err(Error::Refused("the check was interrupted".into())) } else { Ok(()) }
     }
 
-    /// The status of `command`, or `None` if its time ran out. It gets `signal` then, and when rgrind ends.
+    /// The status of `command`, or `None` if its time ran out. It and its descendants get `signal` then, and when
+    /// rgrind ends.
     pub fn run(self, command: &mut Command, timeout: Duration, signal: Signal) -> Result<Option<ExitStatus>, Error> {
         self.check()?;
-        let parent = getpid();
-        let tie_to_parent = move || {
-            set_pdeathsig(signal)?;
-            if getppid() == parent { Ok(()) } else { Err(io::ErrorKind::Interrupted.into()) }
-        };
-        // SAFETY: the closure makes two system calls and allocates nothing, so it is safe between fork and exec.
-        unsafe { command.pre_exec(tie_to_parent) };
-        let status = command.spawn().and_then(|child| self.wait(child, timeout, signal));
+        reaper::interpose(command, signal);
+        let status = command.spawn().and_then(|child| self.wait(child, timeout));
         self.check()?;
         status.map_err(|error| Error::Refused(format!("cannot run `{}`: {error}", command.get_program().display())))
     }
 
-    fn wait(self, mut child: Child, timeout: Duration, signal: Signal) -> io::Result<Option<ExitStatus>> {
-        if let Some(status) = poll(&mut child, timeout, self.is_cancelled)? {
-            return Ok(Some(status));
+    fn wait(self, mut child: Child, timeout: Duration) -> io::Result<Option<ExitStatus>> {
+        let start = Instant::now();
+        while start.elapsed() < timeout && !(self.is_cancelled)() {
+            if let Some(status) = child.try_wait()? {
+                return Ok(Some(status));
+            }
+            thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_NAP));
         }
-        kill(Pid::from_raw(child.id() as i32), signal)?;
-        if poll(&mut child, GRACE, || false)?.is_none() {
-            child.kill()?;
-            child.wait()?;
-        }
-        Ok(None)
+        kill(Pid::from_raw(child.id() as i32), reaper::STOP)?;
+        child.wait().map(|_| None)
     }
 
     /// Runs a tool such as Cargo or git for as long as it takes. Returns whether it succeeded.
@@ -73,17 +65,6 @@ impl Supervisor {
         }
         Err(Error::Refused(format!("`{}` failed: {}", describe(command), tail(&stderr.text()?).replace('\n', " "))))
     }
-}
-
-fn poll(child: &mut Child, timeout: Duration, gives_up: fn() -> bool) -> io::Result<Option<ExitStatus>> {
-    let start = Instant::now();
-    while start.elapsed() < timeout && !gives_up() {
-        if let Some(status) = child.try_wait()? {
-            return Ok(Some(status));
-        }
-        thread::sleep((start.elapsed() / 8).clamp(Duration::from_millis(1), LONGEST_NAP));
-    }
-    Ok(None)
 }
 
 /// A command line, for a message.

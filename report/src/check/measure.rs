@@ -2,8 +2,9 @@
 
 use super::benchmark::{Failure, Method, Rules};
 use super::harness::{self, Harness};
-use super::profiler::{Profiler, Recording, temporary_folder};
+use super::profiler::{Machine, Profiler, Recording};
 use super::provenance::Provenance;
+use super::temporary::TemporaryFolder;
 use super::{Benchmark, Finding, google, mean, program};
 use crate::{Error, Run, printable};
 use callgraph::caveat::Caveats;
@@ -54,9 +55,13 @@ fn instructions(profile: &Profile) -> u64 {
 }
 
 /// Measures `benchmark`, which gives several measurements if it holds labelled dumps. `root` is the project's folder.
-pub fn measure(profiler: Profiler, benchmark: &Benchmark, root: &Path) -> Vec<Measurement> {
+/// `tell` hears of a delay.
+pub fn measure(profiler: Profiler, benchmark: &Benchmark, root: &Path, tell: impl Fn(&str)) -> Vec<Measurement> {
     let alone = |sample| vec![Measurement { benchmark: benchmark.clone(), sample }];
-    let measured = temporary_folder(benchmark).map_err(Failure::from).and_then(|folder| {
+    let waiting = |path: &Path| tell(&format!("waiting for another check of this name, which uses {}", path.display()));
+    let folder = TemporaryFolder::new(&benchmark.name, profiler.supervisor, waiting);
+    let has_moved = profiler.machine == Machine::Hermetic && folder.as_ref().is_ok_and(|folder| !folder.is_usual);
+    let measured = folder.map_err(Failure::from).and_then(|folder| {
         let attempt = Attempt { profiler, benchmark, temporary: folder.path() };
         match &benchmark.method {
             Method::Command => attempt.command().map(|sample| alone(Ok(sample))),
@@ -74,6 +79,9 @@ pub fn measure(profiler: Profiler, benchmark: &Benchmark, root: &Path) -> Vec<Me
     for sample in measurements.iter_mut().filter_map(|measurement| measurement.sample.as_mut().ok()) {
         let own = program.as_ref().and_then(|path| path.as_deref().ok());
         Provenance::of(&sample.profile, &root, own).record(&mut sample.profile);
+        sample
+            .hazards
+            .extend(has_moved.then(|| "another path of TMPDIR (the usual one in /tmp was not to be had)".into()));
     }
     measurements
 }

@@ -26,12 +26,14 @@ mod profiler;
 mod program;
 mod project;
 mod provenance;
+mod reaper;
 mod request;
 mod results;
 mod runner;
 mod session;
 mod settings;
 mod suite;
+mod temporary;
 mod view;
 
 pub use benchmark::Benchmark;

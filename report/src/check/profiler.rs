@@ -8,15 +8,11 @@ use crate::{Error, Input};
 use nix::sys::signal::Signal;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::ErrorKind;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use tempfile::TempDir;
-
-/// What the profiler says when `--verify` fails.
-const RUNS_DIFFER: &str = "runs differ";
 
 /// The machine that a program sees.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,23 +54,8 @@ impl Recording {
     }
 }
 
-/// A temporary folder for the program. A program can see its path, so that is the same on every run, and of the same
-/// length even when another run has the first choice.
-pub fn temporary_folder(benchmark: &Benchmark) -> Result<TempDir, Error> {
-    let first = super::baseline::checksum(benchmark.name.as_bytes());
-    let make_in = |parent: &Path| {
-        let make =
-            |number| tempfile::Builder::new().prefix(&format!("rgrind-{number:08x}")).rand_bytes(0).tempdir_in(parent);
-        let mut attempts = (0..).map(|attempt| make(first.wrapping_add(attempt)));
-        attempts
-            .find(|made| !made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists))
-            .expect("endless")
-    };
-    make_in(Path::new("/tmp")).or_else(|_| make_in(&std::env::temp_dir())).map_err(scratch_error)
-}
-
 impl Profiler<'_> {
-    /// Profiles the process tree of `benchmark`, whose temporary folder is `temporary`.
+    /// Profiles the process tree of `benchmark`, which has the folder `temporary` to itself.
     pub fn run(&self, benchmark: &Benchmark, temporary: &Path) -> Result<Recording, Failure> {
         let folder = tempfile::Builder::new().prefix("rgrind-check-").tempdir().map_err(scratch_error)?;
         let (capture, mut command) = (Capture::new()?, self.command(benchmark, temporary)?);
@@ -82,7 +63,6 @@ impl Profiler<'_> {
         command.arg("--").args(&benchmark.command).stderr(capture.stdio()?);
         // A harness reports its failures on either stream.
         command.stdout(if benchmark.method == Method::Command { Stdio::null() } else { capture.stdio()? });
-        // The processes that the profiler traces die with it.
         let status = self.supervisor.run(&mut command, benchmark.timeout, Signal::SIGKILL)?;
 
         let program = match benchmark.method {
@@ -102,8 +82,8 @@ impl Profiler<'_> {
 
     /// The profiler's account of why its runs differed, if they did.
     fn difference(&self, output: &str) -> Option<Failure> {
-        let (runs, at) = (self.verify?, output.rfind(RUNS_DIFFER)?);
-        let lines = output[output[..at].rfind('\n').map_or(0, |newline| newline + 1)..].lines();
+        let runs = self.verify?;
+        let lines = output[output.rfind(&format!("The profiles of {runs} runs differ:\n"))?..].lines().skip(1);
         let lines =
             lines.map(|line| line.strip_prefix("==").and_then(|it| it.split_once("== ")).map_or(line, |it| it.1));
         let message = format!("it does not repeat: {runs} runs gave different profiles");
@@ -124,10 +104,13 @@ impl Profiler<'_> {
         // PATH only finds the program: `--clean-env` does not pass it on.
         command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.args(["-q", "--trace-children=yes"]);
-        command.args(["--deterministic", "--clean-env"]);
-        if self.machine == Machine::Hermetic && benchmark.method != Method::Command {
-            command.arg(format!("--env=TMPDIR={}", temporary.display()));
-        }
+        match self.machine {
+            Machine::Hermetic => {
+                let folder = temporary.join("tmp").display().to_string();
+                command.args(["--hermetic", &format!("--scratch-folder={folder}"), &format!("--env=TMPDIR={folder}")])
+            }
+            Machine::Deterministic => command.args(["--deterministic", "--clean-env"]),
+        };
         command.args(self.verify.map(|runs| format!("--verify={runs}")));
         command.args(benchmark.limits.iter().filter_map(|limit| option_for(&limit.event)));
         command.args(benchmark.function.iter().map(|function| format!("--collect-in={function}")));

@@ -53,7 +53,10 @@ impl Runner {
 pub fn machine_for(folder: &Path, benchmark: &Benchmark, updates: bool) -> Machine {
     let path = baseline::file_for(folder, &benchmark.name, ".toml");
     let is_older = |old: baseline::Baseline| !old.summary.machine.contains_key("Hermetic");
-    match !updates && benchmark.method == Method::Command && baseline::load(&path, benchmark).is_ok_and(is_older) {
+    // Such a baseline may also come from `--hermetic=no`, which leaves the temporary folder in place.
+    let may_be_older =
+        benchmark.method == Method::Command && !benchmark.options.iter().any(|it| it.contains("-hermetic"));
+    match !updates && may_be_older && baseline::load(&path, benchmark).is_ok_and(is_older) {
         true => Machine::Deterministic,
         false => Machine::Hermetic,
     }

@@ -54,13 +54,14 @@ impl Session<'_> {
     ) -> Vec<Vec<T>> {
         let done = AtomicUsize::new(0);
         self.in_parallel(benchmarks, |benchmark| {
+            let tell = |text: &str| (self.progress)(Progress::Step(&format!("{}: {text}", benchmark.name)));
             // Such a run may take very long, so the report would say it too late.
             if let (Method::Command, Ok(Some(warning))) = (&benchmark.method, program::build_tool_warning(benchmark)) {
                 (self.progress)(Progress::Step(&format!("warning: {}: {warning}", benchmark.name)));
             }
             let (binary, supervisor) = (&self.runner.profiler, self.supervisor());
             let profiler = Profiler { binary, supervisor, machine: machine(benchmark), verify: self.verify };
-            let results: Vec<_> = measure(profiler, benchmark, root).into_iter().filter_map(&conclude).collect();
+            let results: Vec<_> = measure(profiler, benchmark, root, tell).into_iter().filter_map(&conclude).collect();
             let done = done.fetch_add(1, Ordering::Relaxed) + 1;
             (self.progress)(Progress::Measured { name: &benchmark.name, done, total: benchmarks.len() });
             results
