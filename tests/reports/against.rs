@@ -45,11 +45,13 @@ fn a_cargo_project_needs_no_settings_and_the_function_is_named() {
     let source = BENCHMARKS.replace("fn work", "#[inline(always)]\nfn work");
     let files = [("Cargo.toml", &*manifest("top", "[workspace]")), ("src/lib.rs", &source), ("rounds", "10000")];
     let desk = repository(&files);
-    desk.sh("cd repo; rgrind check --against=main").expect(0, &["against main", "2 passed\n"]);
+    desk.sh("cd repo; rgrind check --against=main").expect(0, &["against main", "2 passed\n", "compared with itself"]);
     desk.write("repo/src/lib.rs", source.replace("(0..rounds)", "(0..rounds + rounds / 50)"));
     let before = desk.ok(STATE);
-    desk.sh("cd repo/src; rgrind check --against main --keep-profiles ../../kept")
+    let answer = desk
+        .sh("cd repo/src; rgrind check --against main --keep-profiles ../../kept")
         .expect(1, &["2 regressed", "top::work lib.rs", "in the cache"]);
+    assert!(!answer.stderr.contains("with itself"));
     assert_eq!(desk.ok(STATE), before);
     desk.sh("rgrind diff kept/base/*fixed* kept/*fixed*; rgrind report kept/*fixed* --source")
         .expect(0, &["rounds / 50"]);

@@ -144,6 +144,18 @@ fn libtest_even_if_the_profile_strips_symbols() {
 }
 
 #[test]
+fn the_program_of_a_suite_is_not_told_where_the_checkout_lies() {
+    let desk = Desk::new();
+    let source = "#![feature(test)] extern crate test;
+        #[bench] fn own_path(b: &mut test::Bencher) { b.iter(|| std::env::args().next().unwrap().matches('/').count()) }";
+    desk.write("a/paths.rs", source)
+        .write("a/rgrind.toml", "[[suite]]\ncommand = ['out/paths']\nlimits = { Ir = '0%' }");
+    desk.ok("cd a; rustc --test -O paths.rs --out-dir out; rgrind check --update; mkdir -p ../a/much/deeper");
+    desk.sh("cd a; cp -r out rgrind* much/deeper; cd much/deeper; rgrind check; cd out; rgrind check")
+        .expect(0, &["1 passed"]);
+}
+
+#[test]
 fn labelled_dumps_are_benchmarks() {
     let (desk, program) = (Desk::new(), guest("command/benchmarks.c"));
     let results = desk.json(&format!("rgrind bench '{}'", program.display()));

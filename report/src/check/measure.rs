@@ -138,26 +138,28 @@ impl Attempt<'_> {
     }
 
     fn iteration(&self, harness: Harness, id: &str, built_by_cargo: bool) -> Result<Sample, Failure> {
+        let mut benchmark = self.benchmark.clone();
+        if built_by_cargo {
+            // Cargo's output may lie anywhere, and the program finds no files by its own path.
+            let link = self.temporary.join("benchmark");
+            std::os::unix::fs::symlink(&benchmark.command[0], &link)
+                .map_err(|error| Error::Write(link.clone(), error))?;
+            benchmark.command[0] = link.to_string_lossy().into_owned();
+        } else if let Some(program) = program::relative(&benchmark) {
+            benchmark.command[0] = program;
+        }
+        let attempt = Attempt { benchmark: &benchmark, ..*self };
         let mut sample = match harness {
-            Harness::Google => self.google_iteration(id)?,
-            _ => self.rust_iteration(harness, id, built_by_cargo)?,
+            Harness::Google => attempt.google_iteration(id)?,
+            _ => attempt.rust_iteration(harness, id)?,
         };
         let header = &mut sample.profile.header;
         (header.command, header.part) = (Some(self.benchmark.name.clone()), None);
         Ok(sample)
     }
 
-    fn rust_iteration(&self, harness: Harness, id: &str, built_by_cargo: bool) -> Result<Sample, Failure> {
-        // The harness copies the program's path to the heap, and its length would move every later block.
-        let link = self.temporary.join("benchmark");
-        if built_by_cargo {
-            std::os::unix::fs::symlink(&self.benchmark.command[0], &link)
-                .map_err(|error| Error::Write(link.clone(), error))?;
-        }
+    fn rust_iteration(&self, harness: Harness, id: &str) -> Result<Sample, Failure> {
         let recording = self.run(|it| {
-            if built_by_cargo {
-                it.command[0] = link.to_string_lossy().into_owned();
-            }
             it.command.extend(harness.rust_arguments(id));
             it.env.insert("CRITERION_HOME".into(), self.temporary.join("criterion").to_string_lossy().into_owned());
             it.options.splice(..0, iteration_options(harness.key()));

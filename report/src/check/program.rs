@@ -22,6 +22,13 @@ pub fn absolute(program: &str, folder: &Path) -> Result<PathBuf, Error> {
     std::path::absolute(&path).map_err(|error| Error::Read(path, error))
 }
 
+/// The benchmark's program by a path that does not name its folder, if it lies there. Harnesses copy the path to the heap,
+/// so its length moves every later block, and with that what `malloc` and `memcpy` cost.
+pub fn relative(benchmark: &Benchmark) -> Option<String> {
+    let folder = std::path::absolute(Path::new(".").join(&benchmark.cwd)).ok()?;
+    Some(format!("./{}", Path::new(&benchmark.command[0]).strip_prefix(folder).ok()?.to_str()?))
+}
+
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -76,6 +76,12 @@ impl Repository {
         })
     }
 
+    /// Whether the work tree is `commit`, with no change.
+    pub fn is_at(&self, commit: &str) -> bool {
+        self.commit("HEAD").is_some_and(|head| head == commit)
+            && self.ask(&["status", "--porcelain"]).is_ok_and(|changes| changes.is_empty())
+    }
+
     pub fn tracks(&self, path: &Path) -> bool {
         self.supervisor.ask(git(&self.root, &["ls-files", "--error-unmatch", "--"]).arg(path)).is_ok()
     }

@@ -78,6 +78,12 @@ pub fn check(request: &Request, choice: &Choice, revision: &str, session: Sessio
     let (supervisor, tell) = (session.supervisor(), |text: &str| (session.progress)(Progress::Step(text)));
     let repository = Repository::open(&choice.project.folder, supervisor)?;
     let commit = repository.merge_base(revision)?;
+    if repository.is_at(&commit) {
+        tell(&format!(
+            "warning: the work tree has no change that `{revision}` lacks, so it is compared with itself; to check the \
+             last commit, use --against=HEAD~"
+        ));
+    }
     let cache = Cache::open(&repository.root, supervisor, || tell("waiting for another check of this repository"))?;
     let read =
         |path: PathBuf| Some((fs::read(repository.root.join(&path)).ok()?, path)).map(|(bytes, path)| (path, bytes));
