@@ -8,13 +8,27 @@ mod profiling;
 
 use clap::{Parser, Subcommand};
 use commands::{Command, Commands};
+use nix::sys::resource::{Resource, getrlimit};
 use options::Invocation;
 use profiling::Product;
 use std::io::{Write, stderr};
 use std::path::Path;
 use std::process::ExitCode;
 
+/// The least stack on which rgrind itself is sure to run.
+const LEAST_STACK_KIB: u64 = 128;
+
 fn main() -> ExitCode {
+    if getrlimit(Resource::RLIMIT_STACK).is_ok_and(|(soft, _)| soft < LEAST_STACK_KIB << 10) {
+        let _ = writeln!(stderr(), "rgrind: the stack limit is too low; raise it with `ulimit -s {LEAST_STACK_KIB}`");
+        return ExitCode::FAILURE;
+    }
+    run()
+}
+
+// Inlined, its large frame would be set up before the limit is checked.
+#[inline(never)]
+fn run() -> ExitCode {
     let mut arguments = std::env::args_os();
     let as_valgrind = arguments.next().is_some_and(|name| Path::new(&name).ends_with("valgrind"));
     let arguments: Vec<_> = arguments.collect();

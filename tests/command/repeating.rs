@@ -38,3 +38,19 @@ fn verify_confirms_identical_runs_and_rewinds_their_input() {
     outcome.assert_success();
     assert_has(&outcome.stderr, "3 runs are identical");
 }
+
+#[test]
+fn verify_names_the_call_the_file_and_the_field() {
+    let outcome =
+        script("touch -d @1000 f; rgrind --hermetic --verify=2 sh -c 'ls -l --full-time f; touch f'").native();
+    assert_eq!(outcome.status.code(), Some(1), "{outcome:?}");
+    let (_, cause) = outcome.stderr.split_once("The first thing that the runs were told differently").unwrap();
+    assert_has(cause, "stat of f gave another modification time");
+    assert_has(cause, "(below main)");
+}
+
+#[test]
+fn the_profile_of_one_run_does_not_show_in_the_next() {
+    let outcome = script("rgrind --hermetic --verify=2 ls > /dev/null").native();
+    assert_has(&outcome.stderr, "2 runs are identical");
+}

@@ -23,3 +23,8 @@ fn with_caches_and_the_virtual_clock() {
 fn as_callgrind_with_the_real_clock() {
     check(&["--tool=callgrind", "--trace-children=yes"]);
 }
+
+#[test]
+fn with_virtual_ids_and_sorted_folders() {
+    check(&["--hermetic"]);
+}

@@ -135,7 +135,7 @@ fn the_summary_and_the_profile_name_what_can_differ() {
         ("cpu", "none", "--clock=virtual", ""),
         ("date", "date", "--clock=virtual", "--deterministic"),
         ("secure", "secure randomness", "--clock=virtual", "--deterministic"),
-        ("identity", "process id", "--deterministic", "process id"),
+        ("identity", "process id", "--deterministic", "--hermetic"),
         ("sleeping", "real clock", "--clock=real", "--clock=virtual"),
     ];
     for (topic, hazard, option, advice) in cases {

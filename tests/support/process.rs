@@ -78,7 +78,12 @@ impl Process {
 
     /// Writes to its standard input, which must be a pipe.
     pub fn send(&self, text: &str) {
-        self.stdin.as_ref().expect("a pipe").write_all(text.as_bytes()).unwrap();
+        assert!(self.try_send(text), "{} has closed its input", self.description);
+    }
+
+    /// The same for a command that may have ended. Returns whether the text was written.
+    pub fn try_send(&self, text: &str) -> bool {
+        self.stdin.as_ref().expect("a pipe").write_all(text.as_bytes()).is_ok()
     }
 
     /// Sends `text`, and then up to `most` signals that do nothing to its one child. Returns how many it sent.

@@ -122,3 +122,15 @@ static inline void forbid_core_dumps(void)
     struct rlimit none = {0, 0};
     CHECK(setrlimit(RLIMIT_CORE, &none) == 0);
 }
+
+static inline void *spin_for_ever(void *unused)
+{
+    for (;;) __asm__ volatile("");
+    return unused;
+}
+
+// Starts a thread that computes until the process ends, so that the process is never idle.
+static inline void keep_busy(void) { spawn(spin_for_ever, NULL); }
+
+// Long enough for another thread to reach the call that it is about to wait in, even on a loaded machine.
+static inline void let_others_block(void) { usleep(200000); }

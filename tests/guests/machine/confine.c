@@ -1,6 +1,7 @@
 // build: gcc -O2 -g -pthread
 // Runs the rest of its arguments in the surroundings that the first one names.
 #include "check.h"
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -33,6 +34,9 @@ static void keep_to_one_core(void)
     CHECK(sched_setaffinity(0, sizeof set, &set) == 0);
 }
 
+// Root loses a capability at its next exec. Other users never had it.
+static void drop_capability(int capability) { CHECK(getuid() != 0 || prctl(PR_CAPBSET_DROP, capability) == 0); }
+
 int main(int argc, char **argv)
 {
     static char padding[30000];
@@ -45,6 +49,8 @@ int main(int argc, char **argv)
     else if (!strcmp(how, "default-signals")) signal(SIGINT, SIG_DFL), signal(SIGHUP, SIG_DFL);
     else if (!strcmp(how, "one-core")) keep_to_one_core();
     else if (!strcmp(how, "unprivileged")) CHECK(getuid() != 0 || (setgid(65534) == 0 && setuid(65534) == 0));
+    else if (!strcmp(how, "container")) drop_capability(CAP_SYS_PTRACE);
+    else if (!strcmp(how, "powerless")) drop_capability(CAP_IPC_LOCK), drop_capability(CAP_SYS_RESOURCE);
     else CHECK(!strcmp(how, "plain"));
     execvp(argv[2], argv + 2);
     return 127;
