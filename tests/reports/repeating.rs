@@ -54,6 +54,16 @@ fn a_temporary_folder_that_is_taken_is_left_alone_and_named_as_a_cause() {
 }
 
 #[test]
+fn the_first_run_sees_the_same_project_folder_as_the_next() {
+    let desk = Desk::new();
+    desk.write("rgrind.toml", "[[bench]]\nname = 'listing'\ncommand = ['ls', '-a']\nlimits = { Ir = '0%' }");
+    for [first, next] in [["check --update", "check"], ["bench", "bench"]] {
+        let total = &desk.json(&format!("rgrind {first} >/dev/null; rgrind {next}"))["benchmarks"][0]["totals"][0];
+        assert_eq!(total["old"], total["new"], "{first}");
+    }
+}
+
+#[test]
 fn each_run_of_verify_finds_the_temporary_folder_empty() {
     desk(&["verified"], 0).sh("rgrind check --update; rgrind check --verify=3").expect(0, &["1 passed\n"]);
 }

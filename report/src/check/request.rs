@@ -11,6 +11,7 @@ use super::session::{Progress, Session};
 use super::suite::Filter;
 use super::{Benchmark, Results, Runner, Shard, against, kept, program, runner};
 use crate::Error;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -71,6 +72,9 @@ impl Request {
         let machine = |it: &Benchmark| {
             if measures { Machine::Hermetic } else { runner::machine_for(&project.baselines, it, runner.updates) }
         };
+        // A program may list the project's folder, as Python does. It must find there what it will find next time.
+        let output = if measures { project.folder.join(kept::FOLDER) } else { project.baselines.clone() };
+        let has_made_output = (measures || runner.updates) && !output.exists() && fs::create_dir_all(&output).is_ok();
         let seen = Mutex::new(Vec::new());
         let outcomes = session.measure_all(&chosen, &project.folder, machine, |measurement| {
             seen.lock().expect("no worker has panicked").push(measurement.benchmark.clone());
@@ -80,6 +84,10 @@ impl Request {
                 false => runner.conclude(&project.baselines, measurement),
             })
         });
+        if has_made_output {
+            // This fails unless nothing was recorded.
+            let _ = fs::remove_dir(output);
+        }
         let seen = seen.into_inner().expect("no worker has panicked");
         if self.shard.is_none() {
             filter.check(&seen)?;
