@@ -31,7 +31,6 @@ use session::Session;
 use sim::{Ending, Launch};
 use std::cell::RefCell;
 use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 use std::rc::Rc;
 
@@ -134,7 +133,8 @@ impl<'a> Profiler<'a> {
     }
 
     fn run_once(&self, answers: &mut Answers) -> Result<(Ending, collect::Run), Fatal> {
-        let _scratch = self.settings.scratch_folder.as_deref().map(scratch_folder).transpose()?;
+        let scratch = self.settings.scratch_folder.as_deref().map(report::check::ScratchFolder::new);
+        let _scratch = scratch.transpose().map_err(|error| error.to_string())?;
         let output = Box::new(SharedResults(self.results.clone()));
         let run = collect::Run::with_scope(
             self.settings.collect.clone(),
@@ -231,13 +231,6 @@ impl<'a> Profiler<'a> {
         results.log.always(first, &format!("The profiles of {times} runs differ:\n{table}{explanation}"));
         Ok(if ending == Ending::Exited(0) { Ending::Exited(1) } else { ending })
     }
-}
-
-/// A folder at `path`, where nothing may be yet, so that only the program's own files are removed with it.
-fn scratch_folder(path: &Path) -> Result<tempfile::TempDir, String> {
-    let (parent, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default());
-    let made = tempfile::Builder::new().prefix(name).rand_bytes(0).tempdir_in(parent);
-    made.map_err(|error| format!("cannot make a temporary folder for the program: {error}"))
 }
 
 fn was_interrupted(ending: Ending) -> bool {

@@ -69,6 +69,16 @@ fn each_run_of_verify_finds_the_temporary_folder_empty() {
 }
 
 #[test]
+fn read_only_folders_are_removed_from_the_temporary_folder() {
+    let desk = Desk::new();
+    let script = "mkdir $TMPDIR/a $TMPDIR/a/b && chmod 0 $TMPDIR/a && echo $TMPDIR >folder";
+    desk.write("rgrind.toml", format!("[[bench]]\nname = 'read-only'\ncommand = ['sh', '-c', '{script}']"));
+    let heeding_permissions = "$(test $(id -u) != 0 || echo setpriv --inh-caps=-all --bounding-set=-dac_override)";
+    desk.ok(&format!("touch folder; {heeding_permissions} rgrind bench --verify"));
+    assert!(!std::path::Path::new(desk.read("folder").trim()).parent().unwrap().exists());
+}
+
+#[test]
 fn verify_names_the_call_the_file_the_field_and_the_stack() {
     let program = r#"
         #include <stdio.h>

@@ -47,3 +47,5 @@ pub use results::{Results, Shard};
 pub use runner::Runner;
 pub use session::Progress;
 pub use suite::Suite;
+#[doc(hidden)]
+pub use temporary::ScratchFolder;

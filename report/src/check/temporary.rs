@@ -7,9 +7,9 @@ use super::baseline::checksum;
 use super::child::{Supervisor, scratch_error};
 use crate::Error;
 use nix::fcntl::OFlag;
-use std::fs::{self, DirBuilder, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -60,8 +60,39 @@ impl TemporaryFolder {
 
 impl Drop for TemporaryFolder {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.path);
+        let _ = remove_tree(&self.path);
     }
+}
+
+/// A folder for one run of a program, which is removed with all in it.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct ScratchFolder(PathBuf);
+
+impl ScratchFolder {
+    /// Nothing may be at `path` yet, so that only the program's own files are removed.
+    pub fn new(path: &Path) -> Result<Self, Error> {
+        fs::create_dir(path).map(|()| Self(path.into())).map_err(|error| Error::Write(path.into(), error))
+    }
+}
+
+impl Drop for ScratchFolder {
+    fn drop(&mut self) {
+        let _ = remove_tree(&self.0);
+    }
+}
+
+/// Removes a folder, even if a program has made folders in it read-only, as Go and Bazel do.
+pub fn remove_tree(path: &Path) -> io::Result<()> {
+    fs::remove_dir_all(path).or_else(|_| {
+        let mut folders = vec![path.to_owned()];
+        while let Some(folder) = folders.pop() {
+            fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+            let inner = folder.read_dir()?.flatten().filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
+            folders.extend(inner.map(|entry| entry.path()));
+        }
+        fs::remove_dir_all(path)
+    })
 }
 
 /// Makes the folder at `path`, or takes over the one that a killed check of this user has left there.
@@ -89,7 +120,7 @@ fn claim(path: &Path) -> io::Result<Claim> {
     }
     for entry in path.read_dir()? {
         let entry = entry?;
-        if entry.file_type()?.is_dir() { fs::remove_dir_all(entry.path()) } else { fs::remove_file(entry.path()) }?;
+        if entry.file_type()?.is_dir() { remove_tree(&entry.path()) } else { fs::remove_file(entry.path()) }?;
     }
     Ok(Claim::Won(folder))
 }

@@ -2,6 +2,7 @@
 
 use crate::check::baseline::{self, checksum};
 use crate::check::child::Supervisor;
+use crate::check::temporary::remove_tree;
 use crate::{Error, Input};
 use callgraph::profile::Profile;
 use std::ffi::OsString;
@@ -67,7 +68,7 @@ impl Cache {
 
     pub fn clear_tree(&self) -> Result<(), Error> {
         let tree = self.tree();
-        let removed = if tree.exists() { fs::remove_dir_all(&tree) } else { Ok(()) };
+        let removed = if tree.exists() { remove_tree(&tree) } else { Ok(()) };
         removed.and_then(|()| fs::create_dir(&tree)).map_err(|error| Error::Write(tree, error))
     }
 
@@ -91,7 +92,7 @@ impl Cache {
 
 impl Drop for Cache {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(self.tree());
+        let _ = remove_tree(&self.tree());
     }
 }
 
