@@ -120,6 +120,22 @@ fn a_stale_program_is_never_measured() {
 }
 
 #[test]
+fn a_program_outside_the_copy_is_not_compared_with_itself_quietly() {
+    let desk = repository(&[("prog.c", PROGRAM), ("suite.rs", BENCHMARKS), ("rounds", "10")]);
+    desk.ok("cc repo/prog.c -o prog; rustc --test repo/suite.rs");
+    let [prog, suite] = ["prog", "suite"].map(|name| desk.path(name).display().to_string());
+    desk.sh(&format!("cd repo; rgrind check --against=main '{suite}'")).expect(2, &["both sides run the same file"]);
+
+    let command = format!("[[bench]]\nname = 'outside'\ncommand = ['{prog}', '1']");
+    desk.write("repo/rgrind.toml", &command).ok("sed -i s/100000/102000/ repo/prog.c");
+    for _ in 0..2 {
+        desk.sh("cd repo; rgrind check --against=main").expect(0, &["both sides run the same file", "1 warning"]);
+    }
+    desk.write("repo/rgrind.toml", format!("build = ['cc', 'prog.c', '-o', '{prog}']\n{command}"));
+    desk.sh("cd repo; rgrind check --against=main").expect(1, &["1 regressed\n"]);
+}
+
+#[test]
 fn a_base_that_fails_is_an_error() {
     let desk =
         repository(&[("prog.c", "int main() { return 3; }"), ("rgrind.toml", &(BUILD.to_owned() + &bench("a", 1)))]);

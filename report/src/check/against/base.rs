@@ -1,6 +1,7 @@
 //! The costs at the merge base: from the cache, or else built and measured.
 
 use super::cache::BaseResults;
+use super::outside::Side;
 use super::{Head, Trees};
 use crate::Error;
 use crate::check::benchmark::{Failure, Method};
@@ -27,7 +28,8 @@ pub struct Base<'a> {
 }
 
 impl Base<'_> {
-    pub fn costs(&self, session: Session) -> Result<Costs, Error> {
+    /// The costs, and warnings about them.
+    pub fn costs(&self, session: Session) -> Result<(Costs, Vec<String>), Error> {
         // The cache's key cannot know every library, so a difference in those is measured anew.
         let is_like_head = |costs: &Costs| {
             self.head.measurements.iter().all(|it| match (costs.get(&it.benchmark.name), &it.sample) {
@@ -43,7 +45,7 @@ impl Base<'_> {
                     "the results of the base, {:.10}, are in the cache",
                     self.commit
                 )));
-                Ok(costs)
+                Ok((costs, Vec::new()))
             }
             None => self.measure(session),
         }
@@ -66,9 +68,10 @@ impl Base<'_> {
         names.filter(|name| has(&self.head.chosen, name) || has(&gone, name)).cloned().collect()
     }
 
-    fn measure(&self, session: Session) -> Result<Costs, Error> {
+    fn measure(&self, session: Session) -> Result<(Costs, Vec<String>), Error> {
         (session.progress)(Progress::Step(&format!("building the base, {:.10}", self.commit)));
         self.trees.fill(Some(self.commit))?;
+        let side = Side::new(self.trees.cache.tree());
         let (project, is_borrowed) = self.project()?;
         let project = super::with_default_build(project);
         let listing = discover(&project, Some(&self.trees.cache.target()), session.supervisor());
@@ -84,19 +87,21 @@ impl Base<'_> {
         let wanted = self.wanted(&runs);
         let benchmarks: Vec<_> =
             benchmarks.into_iter().filter(|it| wanted.contains(&it.name)).map(|it| self.as_in_head(it)).collect();
+        let warnings = benchmarks.iter().map(|it| side.check(&project, it)).collect::<Result<Vec<_>, _>>()?;
         let by_run = session.measure_runs(&benchmarks, &project.folder, |_| Machine::Hermetic, Some);
         session.supervisor().check()?;
         let mut costs = Costs::new();
-        for (run, measurements) in benchmarks.iter().zip(by_run) {
+        for ((run, measurements), warning) in benchmarks.iter().zip(by_run).zip(&warnings) {
             let measured: Vec<_> =
                 measurements.into_iter().map(|it| (it.benchmark.name, it.sample.map(|it| it.profile))).collect();
             let whole = measured.iter().map(|(name, profile)| Some((name.clone(), profile.clone().ok()?)));
-            if let Some(profiles) = whole.collect::<Option<Vec<_>>>() {
+            // The program of a run with a warning may change while the commit stays.
+            if let Some(profiles) = whole.collect::<Option<Vec<_>>>().filter(|_| warning.is_none()) {
                 self.results.set_profiles(&run.name, &profiles)?;
             }
             costs.extend(measured);
         }
-        Ok(costs)
+        Ok((costs, warnings.into_iter().flatten().collect()))
     }
 
     /// The base's own settings, or for want of them the work tree's. Tells whether it is the latter.

@@ -6,6 +6,7 @@
 mod base;
 mod cache;
 mod git;
+mod outside;
 
 use super::benchmark::Failure;
 use super::cargo::{LOCK_FILE, MANIFEST};
@@ -96,12 +97,12 @@ pub fn check(request: &Request, choice: &Choice, revision: &str, session: Sessio
     let Project { folder, build, benchmarks, suites, .. } = trees.head_project();
     let inputs = (&commit, format!("{:?}", (folder, build, benchmarks, suites)), &trees.lock_files);
     let results = trees.cache.base(inputs, &session.runner.profiler, supervisor)?;
-    let costs = Base { trees: &trees, head: &head, commit: &commit, results }.costs(session)?;
+    let (costs, warnings) = Base { trees: &trees, head: &head, commit: &commit, results }.costs(session)?;
 
     let Head { listing, measurements, .. } = head;
     let outcomes = compare(&trees, measurements, costs, session.runner.keep.as_deref());
     let reference = Reference::Commit { revision: revision.into(), commit: format!("{commit:.10}") };
-    Ok(Results::with_reference(outcomes, request.shard, reference, listing.notes))
+    Ok(Results::with_reference(outcomes, request.shard, reference, [listing.notes, warnings].concat()))
 }
 
 fn measure_head(trees: &Trees, session: Session) -> Result<Head, Error> {
