@@ -42,7 +42,11 @@ impl Conditions {
 
     /// Returns whether the hazard is new.
     pub fn add(&mut self, hazard: Hazard) -> bool {
-        !self.hazards.contains_key(&hazard) && self.hazards.insert(hazard, None).is_none()
+        !self.has(hazard) && self.hazards.insert(hazard, None).is_none()
+    }
+
+    pub fn has(&self, hazard: Hazard) -> bool {
+        self.hazards.contains_key(&hazard)
     }
 
     pub fn add_instruction(&mut self, hazard: Hazard, description: &str) {

@@ -9,6 +9,7 @@ mod log;
 mod progress;
 mod results;
 mod session;
+mod streams;
 mod summary;
 mod system;
 mod template;
@@ -24,7 +25,6 @@ use answers::Answers;
 use files::Files;
 use loader::{Library, Program};
 use log::Log;
-use nix::unistd::{Whence, lseek};
 use progress::Progress;
 use results::{Results, SharedResults};
 use session::Session;
@@ -33,6 +33,7 @@ use std::cell::RefCell;
 use std::io::{self, Write};
 use std::process::ExitCode;
 use std::rc::Rc;
+use streams::Streams;
 
 /// What a run is for.
 #[derive(Clone, Copy)]
@@ -101,7 +102,7 @@ impl<'a> Profiler<'a> {
     }
 
     fn run(&self) -> Result<Ending, Fatal> {
-        let input_start = lseek(io::stdin(), 0, Whence::SeekCur).ok();
+        let streams = self.settings.verify.map(|_| Streams::note());
         let mut answers = Answers::default();
         let (ending, run) = self.run_once(&mut answers).map_err(|fatal| self.keep_files(fatal))?;
         let times = self.settings.verify.filter(|_| !was_interrupted(ending));
@@ -110,7 +111,8 @@ impl<'a> Profiler<'a> {
         }
         let first = self.results.borrow().first();
         self.report(&run, ending);
-        let ending = times.map_or(Ok(ending), |times| self.verify(times, ending, input_start, answers));
+        let ending =
+            times.zip(streams).map_or(Ok(ending), |(times, streams)| self.verify(times, ending, streams, answers));
         let ending = ending.map_err(|fatal| self.keep_files(fatal))?;
         let results = &mut *self.results.borrow_mut();
         if times.is_some() {
@@ -185,27 +187,24 @@ impl<'a> Profiler<'a> {
             results.log.info(first, &format!("Another run may differ, because the program\n  {}", advice.join("\n  ")));
         }
         let refusals = Vec::from_iter(results.conditions.refusals().filter(|_| ending != Ending::Exited(0)));
-        for warning in [self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
+        let seeded = results.conditions.has(sim::Hazard::SeededSecrets) && self.settings.verify.is_some();
+        let seeded = Vec::from_iter(seeded.then(|| conditions::SEEDED_SECRETS.to_owned()));
+        for warning in [seeded, self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
             results.warn(&warning);
         }
     }
 
     /// Repeats a run that ended in `ending`. Differing profiles turn success into status 1.
-    fn verify(
-        &self,
-        times: u32,
-        ending: Ending,
-        input_start: Option<i64>,
-        mut answers: Answers,
-    ) -> Result<Ending, Fatal> {
+    fn verify(&self, times: u32, ending: Ending, mut streams: Streams, mut answers: Answers) -> Result<Ending, Fatal> {
         let take_digest = || self.results.borrow_mut().digest.replace(Default::default()).unwrap_or_default();
         let first = self.results.borrow().first();
         self.results.borrow_mut().begin_repeats();
         answers.end_run();
         let (mut digests, mut explanation) = (vec![take_digest()], None);
         for _ in 1..times {
-            input_start.map(|start| lseek(io::stdin(), start, Whence::SeekSet));
-            let (ending, _) = self.run_once(&mut answers)?;
+            let replayed = streams.replay(|| self.run_once(&mut answers));
+            let (ending, _) =
+                replayed.map_err(|error| format!("cannot keep the output of a repeated run: {error}"))??;
             if was_interrupted(ending) {
                 return Ok(ending);
             }

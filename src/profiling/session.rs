@@ -41,7 +41,8 @@ impl sim::Session for Session<'_> {
 
     fn hazard(&mut self, hazard: Hazard) {
         let mut results = self.results.borrow_mut();
-        if results.conditions.add(hazard) && hazard == Hazard::SeededSecrets {
+        // Under `--verify` the warning waits for the summary, or only the first run would find it on its stderr.
+        if results.conditions.add(hazard) && hazard == Hazard::SeededSecrets && self.settings.verify.is_none() {
             results.warn(SEEDED_SECRETS);
         }
     }

@@ -54,3 +54,9 @@ fn the_profile_of_one_run_does_not_show_in_the_next() {
     let outcome = script("rgrind --hermetic --verify=2 ls > /dev/null").native();
     assert_has(&outcome.stderr, "2 runs are identical");
 }
+
+#[test]
+fn each_run_finds_its_output_file_as_the_first_did() {
+    let outcome = script("rgrind --hermetic --verify=3 stat -Lc %s /dev/stdout > out; cat out").native();
+    assert_eq!(outcome.stdout, "0\n0\n0\n");
+}

@@ -121,6 +121,8 @@ impl FileStatus {
     /// Takes out what follows from how the host stores the file. The times of files stay, since caches depend on them.
     pub(super) fn make_hermetic(&mut self, inodes: &mut Inodes, date: Nanos) {
         self.id = inodes.translate(self.id, self.links > 0);
+        // A first run changes the time of access just by reading the file.
+        self.times[0] = self.times[1];
         match self.mode & S_IFMT {
             S_IFDIR => (self.size, self.links, self.block_size) = (BLOCK, self.links.min(1), BLOCK),
             S_IFREG | S_IFLNK => self.block_size = BLOCK,
