@@ -29,6 +29,11 @@ impl Caller<'_> {
         self.tracee.inject(call)
     }
 
+    /// The same as [`Self::inject`], and quicker, for a call that has nothing to do with signals or registers.
+    pub(crate) fn call(&mut self, call: Call) -> Result<i64> {
+        crate::remote::call(self.tracee, call)
+    }
+
     /// Puts words where an injected call can read them.
     pub(crate) fn stage(&self, words: &[u64]) -> GuestAddr {
         self.port.stage(&to_bytes(words))
@@ -38,8 +43,8 @@ impl Caller<'_> {
     pub(crate) fn socket_option(&mut self, fd: i32, option: i32) -> Result<Option<[u64; 2]>> {
         let value = self.stage(&[0, 0, 16]);
         let args = [fd as u64, libc::SOL_SOCKET as u64, option as u64, value.0, value.0 + 16];
-        let result = self.inject(Call::new(libc::SYS_getsockopt, &args))?;
-        Ok(self.memory().words(value).filter(|_| result == 0))
+        let result = self.call(Call::new(libc::SYS_getsockopt, &args))?;
+        Ok((result == 0).then(|| self.port.staged()))
     }
 
     /// Brings the thread into a ptrace stop, and puts back any signal action that the kernel reset because one of the

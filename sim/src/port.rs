@@ -10,7 +10,7 @@ use events::GuestAddr;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
-use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table};
+use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table, Word};
 
 pub(crate) struct Port {
     pub(crate) arena: Arena,
@@ -71,6 +71,14 @@ impl Port {
         self.memory.store(slot.offset(), value);
     }
 
+    pub(crate) fn word(&self, word: Word) -> u64 {
+        self.memory.load(word.offset())
+    }
+
+    pub(crate) fn set_word(&self, word: Word, value: u64) {
+        self.memory.store(word.offset(), value);
+    }
+
     pub(crate) fn mailbox_is(&self, reply: Reply) -> bool {
         self.get(Slot::Mailbox) == reply as u64
     }
@@ -98,7 +106,12 @@ impl Port {
         self.put(Arena::SCRATCH.start, bytes)
     }
 
-    /// The same for the changed copy of the program's own argument, which injected calls leave alone. There are two
+    /// What a call has written there.
+    pub(crate) fn staged<const N: usize>(&self) -> [u64; N] {
+        std::array::from_fn(|index| self.memory.load(Arena::SCRATCH.start + 8 * index))
+    }
+
+    /// Like [`Self::stage`], for the changed copy of the program's own argument, which injected calls leave alone. There are two
     /// places of 8 KiB.
     pub(crate) fn stage_argument(&self, place: usize, bytes: &[u8]) -> GuestAddr {
         self.put(Arena::SCRATCH.start + Self::STAGE_SIZE + place * (8 << 10), bytes)

@@ -73,6 +73,11 @@ impl Default for ThreadTraits {
 }
 
 impl ThreadTraits {
+    /// The number of the processor that the thread is said to run on.
+    pub(crate) fn processor(&self, machine: &crate::machine::Machine) -> u64 {
+        if machine.is_fixed() { self.affinity.trailing_zeros().into() } else { 0 }
+    }
+
     /// Those of a new thread, or after `exec`.
     pub(crate) fn inherited(&self) -> Self {
         Self { clear_tid: None, robust_list: None, ..self.clone() }

@@ -1,5 +1,6 @@
 //! The tracer's model of an address space: what is mapped, where new mappings go, and which code can change.
 
+use crate::gaps::Gaps;
 use crate::image::layout;
 use crate::os::PAGE;
 use address::RangeMap;
@@ -79,6 +80,7 @@ pub(crate) type Placed = (Range<GuestAddr>, Region);
 #[derive(Clone, Default)]
 pub(crate) struct Space {
     regions: RangeMap<Region>,
+    gaps: Gaps,
     /// From the first program break to the current one.
     pub(crate) heap: Range<GuestAddr>,
     /// Where the dynamic linker is.
@@ -125,11 +127,13 @@ impl Space {
     }
 
     pub(crate) fn remove(&mut self, range: Range<GuestAddr>) {
+        self.gaps.free(range.clone());
         self.regions.remove(range);
     }
 
     /// Adds a region in place of what was there, and joins it to neighbours that it continues.
     pub(crate) fn insert(&mut self, range: Range<GuestAddr>, region: Region) {
+        self.gaps.occupy(range.clone());
         self.regions.insert_and_join(range, region);
     }
 
@@ -143,18 +147,7 @@ impl Space {
 
     /// The highest free place in `zone` for `length` bytes.
     pub(crate) fn place(&self, zone: Range<GuestAddr>, length: u64, alignment: u64) -> Option<GuestAddr> {
-        let mut top = zone.end;
-        let below = self.regions.within(GuestAddr(0)..zone.end).rev().map(|(range, _)| range);
-        for taken in below.chain([GuestAddr(0)..GuestAddr(0)]) {
-            let start = GuestAddr(top.0.checked_sub(length)? & !(alignment - 1));
-            if start < zone.start {
-                break;
-            } else if start >= taken.end {
-                return Some(start);
-            }
-            top = taken.start;
-        }
-        None
+        self.gaps.highest(zone, length, alignment)
     }
 
     /// Sets a place in `zone` aside for an arena.

@@ -8,7 +8,6 @@
 #include <setjmp.h>
 #include <sys/prctl.h>
 
-#define ARENA ((char *)0x7fc010000000)
 #define SIZE (144L << 20)
 
 SPINNER(work);
@@ -54,9 +53,9 @@ int main(int argc, char **argv)
     confine();
     work(100000);
     if (!strcmp(argv[1], "write")) scribble(atoi(argv[2]));
-    if (!strcmp(argv[1], "unmap")) munmap(ARENA, SIZE);
-    if (!strcmp(argv[1], "protect")) mprotect(ARENA, SIZE, PROT_NONE);
-    if (!strcmp(argv[1], "replace")) mmap(ARENA, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    if (!strcmp(argv[1], "unmap")) munmap((void *)ARENA, SIZE);
+    if (!strcmp(argv[1], "protect")) mprotect((void *)ARENA, SIZE, PROT_NONE);
+    if (!strcmp(argv[1], "replace")) mmap((void *)ARENA, SIZE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
     work(100000);
     return passed();
 }

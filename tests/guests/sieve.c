@@ -5,7 +5,6 @@
 #include <rgrind.h>
 
 #define SIZE (8L << 20)
-#define ARENA 0x7fc010000000
 
 SPINNER(spin);
 static char memory[SIZE + 4096] __attribute__((aligned(4096)));

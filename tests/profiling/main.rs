@@ -22,6 +22,7 @@ mod readers;
 mod repeat;
 mod runtimes;
 mod servers;
+mod shortcuts;
 mod sieve;
 mod signals;
 mod stored;

@@ -175,6 +175,11 @@ pub trait Observer {
         Ok(Skew::default())
     }
 
+    /// Whether [`Self::clock_read`] matters. If not, translated code may answer the readings unseen.
+    fn watches_clock(&self) -> bool {
+        true
+    }
+
     /// The names of the function and of the executable or library that hold the code at `address`, for a message.
     fn locate(&mut self, _address: GuestAddr) -> Option<(String, String)> {
         None

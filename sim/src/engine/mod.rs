@@ -1,5 +1,6 @@
 //! Runs a thread's instructions, up to something that the tracer has to deal with.
 
+mod clock;
 mod code;
 mod execute;
 mod handover;
@@ -20,6 +21,7 @@ use crate::Hazard;
 use crate::error::{Error, Result};
 use crate::machine::Machine;
 use crate::monitor::Monitor;
+use crate::os::has_spare_core;
 use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::shared::HUGE_PAGE;
@@ -28,7 +30,8 @@ use crate::port::Port;
 use crate::process::{Process, Thread};
 use crate::syscalls::{Conditions, Restart};
 use crate::timeline::Timeline;
-use crate::tracee::Tracee;
+use crate::tracee::{State, Tracee};
+use clock::ClockReads;
 use code::{Code, Surroundings};
 use events::{GuestAddr, Observer, Survey};
 use polling::Polling;
@@ -38,7 +41,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use step::Stepping;
 use stream::Stream;
-use translate::{Arena, CodeCache, Environment, Mode, Slot};
+use translate::{Arena, CodeCache, Environment, Mode, Slot, Word};
 use translated::Translated;
 
 /// Why a thread has come back. Its registers are the program's, and it may hold a signal.
@@ -56,6 +59,7 @@ pub(crate) struct Engine {
     pub(crate) port: Rc<Port>,
     /// While there are any, the process runs natively.
     pub(crate) breakpoints: Option<Breakpoints>,
+    pub(crate) clock_reads: ClockReads,
     stream: Stream,
     code: Code,
     cache: CodeCache,
@@ -80,6 +84,7 @@ impl Engine {
         let port = Rc::new(port);
         Self {
             breakpoints,
+            clock_reads: ClockReads::default(),
             stream: Stream::new(port.clone()),
             code: Code::new(memory),
             cache: CodeCache::new(port.arena, port.routines.clone(), Mode::default()),
@@ -210,6 +215,22 @@ impl<'w> Runner<'_, 'w> {
         !steps && self.process.engine.breakpoints.is_none()
     }
 
+    /// Has the thread poll the mailbox, if that is likely to be quick, so that it can make remote calls.
+    pub(crate) fn listen(&mut self) -> Result<()> {
+        let (engine, tracee) = (&self.process.engine, &self.thread.tracee);
+        let is_stopped = matches!(tracee.state, State::Stopped | State::AtEntry) && tracee.group_stop.is_none();
+        if is_stopped
+            && self.can_pass()
+            && !self.conditions.traced
+            && has_spare_core()
+            && !engine.polling.is_exhausted()
+        {
+            self.process.caller(&mut self.thread.tracee).stop(&self.process.traits.actions)?;
+            crate::remote::listen(&mut self.thread.tracee, &engine.port)?;
+        }
+        Ok(())
+    }
+
     /// Makes the thread's system call, which leaves it with this signal mask, and runs on.
     pub(crate) fn pass(&mut self, allowance: Option<Nanos>, mask: SignalSet) -> Result<Stop> {
         self.prepare(allowance)?;
@@ -227,6 +248,7 @@ impl<'w> Runner<'_, 'w> {
     }
 
     fn run_translated(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
+        self.share_clock(allowance)?;
         let Self { thread, process, time, monitor, has_company, conditions, .. } = self;
         let (conditions, has_company) = (*conditions, *has_company);
         let mut translated = Translated { thread, process, time, monitor, conditions, has_company, wants_step: false };
@@ -236,12 +258,32 @@ impl<'w> Runner<'_, 'w> {
         }
     }
 
+    /// Whether translated code is to answer readings of the clock.
+    fn shares_clock(&self) -> bool {
+        let process = &*self.process;
+        process.engine.clock_reads.are_frequent
+            && !(self.conditions.traced || process.traits.has_user_faults || process.observer.watches_clock())
+    }
+
+    fn share_clock(&mut self, allowance: Option<Nanos>) -> Result<()> {
+        if self.shares_clock() {
+            self.process.clock(self.thread.id, self.time).sync()?;
+            let (port, with_date) =
+                (&self.process.engine.port, self.machine.fixed_date || self.monitor.met.has(Hazard::Date));
+            clock::share(port, self.thread, self.time, translated::budget(allowance), with_date);
+            port.set_word(Word::Processor, self.thread.traits.processor(self.machine));
+        } else if self.process.engine.clock_reads.are_frequent {
+            clock::withdraw(&self.process.engine.port);
+        }
+        Ok(())
+    }
+
     fn wanted_mode(&self, allowance: Option<Nanos>) -> Mode {
         let (met, machine) = (self.monitor.met, self.machine);
         Mode {
             layout: self.process.observer.layout(),
             // A process that has needed a budget once is likely to again.
-            budget: allowance.is_some() || self.process.engine.cache.mode().budget,
+            budget: allowance.is_some() || self.shares_clock() || self.process.engine.cache.mode().budget,
             fixed_cpu: machine.is_fixed(),
             virtual_clock: machine.virtual_clock,
             watch_above: machine.level().filter(|_| !met.has(Hazard::BeyondCpu)),

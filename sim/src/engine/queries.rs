@@ -28,7 +28,7 @@ impl Queries<'_, '_> {
 
     pub(super) fn answer_query(&mut self, query: Query, step: &Decoded) -> Result<()> {
         let mut registers = self.thread.tracee.registers;
-        let processor = if self.machine.is_fixed() { self.thread.traits.affinity.trailing_zeros().into() } else { 0 };
+        let processor = self.thread.traits.processor(self.machine);
         match query {
             Query::Cpuid => {
                 let answer =
@@ -64,6 +64,7 @@ impl Queries<'_, '_> {
         }
         self.process.engine.calls += 1;
         let now = self.process.clock(self.thread.id, self.time).now()?;
+        self.process.engine.clock_reads.note(self.process.observer.instructions());
         Ok(self.process.observer.clock_read()?.apply((UPTIME + now).0))
     }
 

@@ -41,6 +41,11 @@ impl Recovery<'_> {
             self.thread.tracee.absorb(Signal::BUS);
             held = None;
         } else if let Some(fault) = held.filter(SignalInfo::is_fault) {
+            if self.process.engine.port.routines.stores_clock(CacheAddr(registers.rip)) {
+                // The program has given a bad pointer, for which the system call has an error.
+                self.thread.tracee.absorb(fault.signal());
+                return self.handover().leave(registers);
+            }
             return self.recover_fault(fault, registers);
         } else {
             self.thread.tracee.reload_mask()?;
@@ -117,7 +122,7 @@ impl Recovery<'_> {
         let (at, call) = (CacheAddr(registers.rip), port.routines.passing_instruction(&mode));
         if let Some(place) = self.process.engine.cache.recover(at) {
             self.recover_at(place, *registers).map(|()| Some(Stop::Pause))
-        } else if at == port.routines.leave {
+        } else if at == port.routines.leave || port.routines.stores_clock(at) {
             self.handover().leave(*registers).map(Some)
         } else if at == call || at == call + 2 {
             self.handover().end_stream(port.get(Slot::Cursor), CacheAddr(port.get(Slot::List)), None)?;

@@ -34,6 +34,11 @@ const BUSY_ROUND: u32 = 4;
 /// How long the tracer first sleeps once it has read all records. Busy code takes longer to fill the stream.
 const NAP: Duration = Duration::from_micros(250);
 
+/// The budget that a thread starts with.
+pub(super) fn budget(allowance: Option<Nanos>) -> u64 {
+    allowance.map_or(ENDLESS, |left| left.0.min(ENDLESS)).wrapping_neg()
+}
+
 enum Event {
     Request,
     /// The thread is in a ptrace stop.
@@ -113,7 +118,7 @@ impl Translated<'_, '_> {
             *registers.at(list) = port.arena.address(Arena::TOUCHES.start).0;
         }
         if mode.budget {
-            registers.r9 = allowance.map_or(ENDLESS, |left| left.0.min(ENDLESS)).wrapping_neg();
+            registers.r9 = budget(allowance);
         }
         let entry = if passing {
             port.routines.pass(&mode)
@@ -274,6 +279,7 @@ impl Translated<'_, '_> {
         }
         // It is alone in a call that has passed, such as a write to a full pipe, which an interruption would cut short.
         self.time.scheduler.advance(interval.into());
+        super::clock::withdraw(&self.process.engine.port);
         self.monitor.hazard(Hazard::OutsideWait);
         Ok(())
     }

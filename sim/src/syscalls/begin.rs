@@ -73,13 +73,13 @@ pub(crate) fn begin(guest: &mut Guest, call: Call) -> Result<Outcome> {
         Plan::Pass | Plan::PassWithMask(_) => KernelWait::passing(call),
         Plan::Kernel(wait) => wait,
     };
-    guest.stop()?;
-    blocking(guest).start(wait)
+    use Treatment::{Descriptor, Local, Open, Path, Waking};
+    blocking(guest)
+        .start(KernelWait { is_brief: matches!(entry.treatment, Local | Path | Waking | Open | Descriptor), ..wait })
 }
 
 /// Leaves a call to the kernel, which will find that a seccomp filter does not allow it.
 pub(crate) fn filtered(guest: &mut Guest, call: Call) -> Result<Outcome> {
-    guest.stop()?;
     guest.thread.is_call_filtered = true;
     blocking(guest).start(KernelWait { is_filtered: true, ..KernelWait::new(call) })
 }
@@ -139,10 +139,14 @@ fn plan(guest: &mut Guest, call: Call, entry: &Entry, conditions: Conditions) ->
     }
 }
 
-pub(crate) fn blocking<'a, 'w>(Guest { thread, process, world }: &'a mut Guest<'_, 'w>) -> Blocking<'a, 'w> {
+pub(crate) fn blocking<'a, 'w>(guest: &'a mut Guest<'_, 'w>) -> Blocking<'a, 'w> {
+    let is_traced = Conditions::of(guest).traced;
+    let Guest { thread, process, world } = guest;
     Blocking {
         caller: process.caller(&mut thread.tracee),
-        clock: process.clock(thread.id, &mut world.time),
+        clock: ThreadClock::new(&mut world.time, &mut process.engine, &mut *process.observer, process.id, thread.id),
+        actions: &process.traits.actions,
+        is_traced,
         parked: &mut world.parked,
         monitor: &mut world.monitor,
         has_company: world.thread_count > 1,

@@ -7,9 +7,9 @@
 //! But a reader that the kernel wakes races with the writer, for how many bytes or ready descriptors it finds. So
 //! transfers and polls are backed out instead, and tried again in the thread's turn.
 
-use super::clocks;
 use super::pending::{Outcome, Pending, Restart, Wait};
 use super::transfers::{Transfer, socket_timeout};
+use super::{clocks, nonblocking};
 use crate::Hazard;
 use crate::caller::Caller;
 use crate::error::Result;
@@ -19,8 +19,10 @@ use crate::os::registers::Call;
 use crate::os::signal::SignalSet;
 use crate::os::waiter::Status;
 use crate::parked::{Channel, Parked, Place};
+use crate::process::Actions;
+use crate::remote;
 use crate::timeline::{Moment, Purpose, ThreadClock};
-use crate::tracee::Entry;
+use crate::tracee::{Entry, State};
 use events::GuestAddr;
 use schedule::Nanos;
 
@@ -40,6 +42,8 @@ pub(crate) struct KernelWait {
     pub(super) mask: WaitMask,
     /// Whether the program's seccomp filters are to see it.
     pub(super) is_filtered: bool,
+    /// Whether it seldom waits, and comes to no harm if it is interrupted when it does.
+    pub(super) is_brief: bool,
     /// When it was first parked.
     pub(super) parked_at: Option<Moment>,
 }
@@ -96,6 +100,7 @@ impl KernelWait {
             transfer: None,
             mask: WaitMask::None,
             is_filtered: false,
+            is_brief: false,
             parked_at: None,
         }
     }
@@ -108,6 +113,12 @@ impl KernelWait {
     /// For a call that could have passed.
     pub(super) fn passing(call: Call) -> Self {
         Self { changes: Changes::Nothing, ..Self::new(call) }
+    }
+
+    /// Whether a [remote call](remote) can try it.
+    pub(crate) fn can_be_remote(&self) -> bool {
+        let may_wait = self.style == Style::Resident && (!self.is_brief || self.parked_at.is_some());
+        !may_wait && matches!(self.mask, WaitMask::None)
     }
 
     /// The mask that the thread had before the call, if it has another now.
@@ -129,7 +140,10 @@ pub(crate) struct Blocking<'a, 'w> {
     pub(super) clock: ThreadClock<'a>,
     pub(super) parked: &'a mut Parked,
     pub(super) monitor: &'a mut Monitor<'w>,
+    pub(super) actions: &'a Actions,
     pub(super) has_company: bool,
+    /// Whether every call has to be made under ptrace.
+    pub(super) is_traced: bool,
 }
 
 fn kernel_wait(pending: &mut Pending) -> &mut KernelWait {
@@ -160,8 +174,24 @@ impl Blocking<'_, '_> {
         tracee.resume(Until::SystemCall, None).map(|()| true)
     }
 
+    /// Returns the result of one try, if the thread polls the mailbox and that settles it.
+    fn try_remotely(&mut self, wait: &KernelWait) -> Result<Option<i64>> {
+        if self.is_traced || !wait.can_be_remote() || !matches!(self.caller.tracee.state, State::Waiting(_)) {
+            return Ok(None);
+        }
+        Ok(match wait.style {
+            Style::Interrupted => nonblocking::attempt(&mut self.caller, wait.call, wait.awaits != Channel::Other)?,
+            Style::Watched => remote::attempt(self.caller.tracee, wait.call)?,
+            Style::Resident => remote::attempt(self.caller.tracee, wait.call)?.filter(|&it| Restart::of(it).is_none()),
+        })
+    }
+
     pub(crate) fn attempt(&mut self, mut pending: Pending, cause: Cause) -> Result<Outcome> {
         let wait = kernel_wait(&mut pending);
+        if let Some(result) = self.try_remotely(wait)? {
+            return self.conclude(pending, result, cause);
+        }
+        self.caller.stop(self.actions)?;
         if !self.release(wait, wait.style == Style::Interrupted)? {
             let is_idle = self.caller.tracee.signal().is_none();
             // A group stop has come first. The thread tries again when that is over.
@@ -245,7 +275,9 @@ impl Blocking<'_, '_> {
             pending.alarm = Some(self.clock.set_alarm(timeout, Purpose::Wait(self.caller.tid()))?);
         }
         // On the way back in, the thread gets any signal that has interrupted the call.
-        self.caller.tracee.enter(call)?;
+        if !matches!(self.caller.tracee.state, State::Waiting(_)) {
+            self.caller.tracee.enter(call)?;
+        }
         self.park(pending)
     }
 

@@ -87,6 +87,7 @@ impl Clocks<'_, '_> {
         let mut skew = events::Skew::default();
         if call.number != SYS_clock_getres {
             self.clock.sync()?;
+            self.clock.engine.clock_reads.note(self.clock.observer.instructions());
             skew = self.clock.observer.clock_read()?;
         }
         let (memory, own) = (self.caller.memory(), ClockId::Process(self.caller.process));

@@ -18,6 +18,9 @@ use libc::*;
 /// Carries on with a pending call, whose thread has been woken.
 pub(crate) fn resume(guest: &mut Guest, pending: Pending) -> Result<Outcome> {
     let expired = pending.has_expired(&guest.world.time);
+    if pending.kernel_wait().is_some_and(|wait| wait.can_be_remote()) {
+        guest.runner().listen()?;
+    }
     let result = match pending.wait {
         Wait::Kernel(_) if expired => return blocking(guest).expire(pending),
         Wait::Kernel(_) => return blocking(guest).attempt(pending, Cause::Tree),

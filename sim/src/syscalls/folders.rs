@@ -33,7 +33,7 @@ impl Folders<'_> {
         if !self.hermetic && !matches!(mark, Some(Descriptor::Fixed(_))) {
             return Ok(Plan::Pass);
         }
-        let mut position = self.caller.inject(Call::new(SYS_lseek, &[fd, 0, SEEK_CUR as u64]))?;
+        let mut position = self.caller.call(Call::new(SYS_lseek, &[fd, 0, SEEK_CUR as u64]))?;
         if position == 0 {
             let names =
                 if let Some(Descriptor::Fixed(path)) = mark { fixed_names(path) } else { self.host_names(call)? };
@@ -57,7 +57,7 @@ impl Folders<'_> {
         } else if !records.is_empty() && !self.caller.memory().write(call.address(1), &records) {
             return fail(EFAULT);
         }
-        let moved = self.caller.inject(Call::new(SYS_lseek, &[fd, next, SEEK_SET as u64]))?;
+        let moved = self.caller.call(Call::new(SYS_lseek, &[fd, next, SEEK_SET as u64]))?;
         Ok(Plan::Return(if moved < 0 { moved } else { records.len() as i64 }))
     }
 
@@ -65,7 +65,7 @@ impl Folders<'_> {
     fn host_names(&mut self, call: Call) -> Result<std::result::Result<Vec<Name>, i32>> {
         let (buffer, mut names) = (self.caller.stage(&[]), Vec::new());
         loop {
-            match self.caller.inject(Call::new(SYS_getdents64, &[call.args[0], buffer.0, Port::STAGE_SIZE as u64]))? {
+            match self.caller.call(Call::new(SYS_getdents64, &[call.args[0], buffer.0, Port::STAGE_SIZE as u64]))? {
                 0 => break,
                 errno @ ..0 => return Ok(Err(-errno as i32)),
                 length => {

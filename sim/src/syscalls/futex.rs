@@ -80,7 +80,7 @@ impl Futex<'_, '_> {
         };
         // A process outside the tree may be waiting in the kernel.
         let asks_kernel = woken == 0 && matches!(first, Key::Shared(..)) && operation == FUTEX_WAKE;
-        Ok(Plan::Return(if asks_kernel { self.caller.inject(call)? } else { woken as i64 }))
+        Ok(Plan::Return(if asks_kernel { self.caller.call(call)? } else { woken as i64 }))
     }
 
     fn wake(&mut self, key: Key, count: usize, bitset: u32) -> usize {

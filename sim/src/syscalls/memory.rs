@@ -9,6 +9,7 @@ use crate::monitor::Effect;
 use crate::os::registers::Call;
 use crate::os::{PAGE, procfs};
 use crate::process::Process;
+use crate::remote;
 use crate::space::{Content, FileId, MappedFile, Region, overlap, page_up, pages};
 use crate::timeline::Timeline;
 use crate::tracee::Tracee;
@@ -60,13 +61,13 @@ impl Mappings<'_> {
             // Not a mere hint, which the kernel drops if it cannot pad a large mapping for alignment.
             call = call.with(0, place.0).with(3, (flags | MAP_FIXED_NOREPLACE) as u64);
         }
-        let mut result = self.tracee.inject(call)?;
+        let mut result = remote::call(self.tracee, call)?;
         if result == -i64::from(EEXIST) && call != given {
             // The kernel has a mapping of its own there, such as the ring of `io_setup`.
-            result = self.tracee.inject(call.with(3, flags as u64))?;
+            result = remote::call(self.tracee, call.with(3, flags as u64))?;
         } else if result == -i64::from(EINVAL) && call != given {
             // The file takes no address but the kernel's choice, as an io_uring does.
-            result = self.tracee.inject(given)?;
+            result = remote::call(self.tracee, given)?;
         }
         if result >= 0 {
             let range = pages(GuestAddr(result as u64), length);
@@ -114,7 +115,7 @@ impl Mappings<'_> {
     fn change_mappings(&mut self, call: Call) -> Result<Plan> {
         let mut range = pages(call.address(0), call.args[1]);
         self.make_way(&range)?;
-        let result = self.tracee.inject(call)?;
+        let result = remote::call(self.tracee, call)?;
         if call.number == SYS_munmap {
             if result == 0 {
                 self.remove_regions(range)?;
@@ -151,7 +152,7 @@ impl Mappings<'_> {
         let (old, length, flags) =
             (pages(call.address(0), call.args[1]), page_up(GuestAddr(call.args[2])).0, call.int(3));
         let Some((_, region)) = self.process.space.borrow().within(old.start..old.start + PAGE).pop() else {
-            return self.tracee.inject(call).map(Plan::Return);
+            return remote::call(self.tracee, call).map(Plan::Return);
         };
         let keeps_old = flags & MREMAP_DONTUNMAP != 0 || old.is_empty();
         let fits = !keeps_old
@@ -165,7 +166,7 @@ impl Mappings<'_> {
             };
             made = call.with(3, (flags | MREMAP_FIXED) as u64).with(4, place.0);
         }
-        let result = self.tracee.inject(made)?;
+        let result = remote::call(self.tracee, made)?;
         if result >= 0 {
             if !keeps_old {
                 self.remove_regions(old.clone())?;
@@ -192,12 +193,12 @@ impl Mappings<'_> {
         let done = if wanted < heap.start || wanted > layout::END {
             false
         } else if new < old {
-            self.tracee.inject(Call::new(SYS_munmap, &[new.0, old - new]))?;
+            remote::call(self.tracee, Call::new(SYS_munmap, &[new.0, old - new]))?;
             self.remove_regions(new..old).map(|()| true)?
         } else if new > old {
             let (protection, flags) = (PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE);
             let grow = Call::new(SYS_mmap, &[old.0, new - old, protection as u64, flags as u64, u64::MAX]);
-            let grown = self.tracee.inject(grow)? == old.0 as i64;
+            let grown = remote::call(self.tracee, grow)? == old.0 as i64;
             if grown {
                 self.add_region(old..new, Region::private(self.effective(protection), Content::Heap), None)?;
             }
@@ -213,12 +214,12 @@ impl Mappings<'_> {
     fn shmat(&mut self, mut call: Call) -> Result<Plan> {
         const SIZE_OFFSET: u64 = std::mem::offset_of!(shmid_ds, shm_segsz) as u64;
         let status = self.process.engine.port.stage(&[0; size_of::<shmid_ds>()]);
-        self.tracee.inject(Call::new(SYS_shmctl, &[call.args[0], IPC_STAT as u64, status.0]))?;
+        remote::call(self.tracee, Call::new(SYS_shmctl, &[call.args[0], IPC_STAT as u64, status.0]))?;
         let size = page_up(GuestAddr(self.tracee.memory().word(status + SIZE_OFFSET).unwrap_or(0))).0;
         if call.args[1] == 0 && size > 0 {
             call.args[1] = self.choose(pages(GuestAddr(0), size), 0, false).unwrap_or_default().0;
         }
-        let result = self.tracee.inject(call)?;
+        let result = remote::call(self.tracee, call)?;
         if result >= 0 {
             let (start, flags) = (GuestAddr(result as u64), call.int(2));
             let protection = PROT_READ
@@ -233,7 +234,7 @@ impl Mappings<'_> {
     }
 
     fn shmdt(&mut self, call: Call) -> Result<Plan> {
-        let result = self.tracee.inject(call)?;
+        let result = remote::call(self.tracee, call)?;
         let end = self.process.space.borrow().find(call.address(0)).map(|(range, _)| range.end);
         if let Some(end) = end.filter(|_| result == 0) {
             self.remove_regions(call.address(0)..end)?;
@@ -327,7 +328,7 @@ impl Mappings<'_> {
     pub(crate) fn unmap_abandoned_arenas(&mut self) -> Result<()> {
         let abandoned = std::mem::take(&mut self.process.space.borrow_mut().abandoned);
         for range in abandoned.into_iter().map(Arena::range) {
-            self.tracee.inject(Call::new(SYS_munmap, &[range.start.0, range.end - range.start]))?;
+            remote::call(self.tracee, Call::new(SYS_munmap, &[range.start.0, range.end - range.start]))?;
             self.process.space.borrow_mut().remove(range);
         }
         Ok(())

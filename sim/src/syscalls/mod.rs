@@ -16,6 +16,7 @@ mod location;
 mod locking;
 mod machine;
 mod memory;
+mod nonblocking;
 mod open;
 mod passing;
 mod paths;

@@ -145,7 +145,7 @@ impl Opener<'_, '_> {
                 let exists = |folder: &&Path| procfs::resolve(tid, AT_FDCWD, folder).metadata().is_ok();
                 let stand_in = Path::new(path).ancestors().find(exists).unwrap_or(Path::new("/"));
                 let name = self.caller.port.stage(&[stand_in.as_os_str().as_bytes(), &[0]].concat());
-                self.caller.inject(Call::new(SYS_open, &[name.0, (flags & !O_NOFOLLOW) as u64]))?
+                self.caller.call(Call::new(SYS_open, &[name.0, (flags & !O_NOFOLLOW) as u64]))?
             }
         };
         if fd >= 0 {
@@ -157,7 +157,7 @@ impl Opener<'_, '_> {
     /// Gives the program a descriptor of a file in memory with this content.
     fn open_copy(&mut self, content: &[u8], flags: i32) -> Result<i64> {
         let flags = if flags & O_CLOEXEC != 0 { MFD_CLOEXEC } else { 0 };
-        let fd = self.caller.inject(Call::new(SYS_memfd_create, &[self.caller.stage(&[0]).0, flags.into()]))?;
+        let fd = self.caller.call(Call::new(SYS_memfd_create, &[self.caller.stage(&[0]).0, flags.into()]))?;
         if fd < 0 {
             return Ok(fd);
         }

@@ -32,7 +32,9 @@ pub(super) fn plan(
         _ => (Target::Any, call.int(1)),
     };
     clock.sync()?;
-    let result = caller.inject(call);
+    // Any other signal could be snatched by the caller, unless that is stopped with all of them blocked.
+    let is_for_itself = matches!(target, Target::Thread(thread) if thread == caller.tid());
+    let result = if is_for_itself { caller.call(call) } else { caller.inject(call) };
     // The caller may have killed itself, among others.
     if matches!(result, Ok(0) | Err(Halt::Gone)) {
         effects.extend(Signal::new(number).map(|signal| Effect::Signalled(target, signal)));
@@ -45,8 +47,10 @@ fn set_action(call: Call, mut caller: Caller, actions: &mut Actions) -> Result<P
     let Some((signal, action)) = Signal::new(call.int(0)).zip(new) else {
         return Ok(Plan::Pass);
     };
-    caller.stop(actions)?;
-    let result = caller.inject(call)?;
+    let result = match crate::remote::attempt(caller.tracee, call)? {
+        Some(result) => result,
+        None => caller.stop(actions).and_then(|()| caller.inject(call))?,
+    };
     // The action is set before the old one is written out, which may fault.
     if result == 0 || result == -i64::from(libc::EFAULT) {
         actions.set(signal, Action(action));

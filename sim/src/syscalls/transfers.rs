@@ -12,6 +12,7 @@ use crate::os::memory::Memory;
 use crate::os::registers::Call;
 use crate::os::{PAGE, procfs};
 use crate::parked::Channel;
+use crate::remote;
 use crate::space::FileId;
 use crate::timeline::Timeline;
 use events::GuestAddr;
@@ -20,6 +21,18 @@ use schedule::{Nanos, Random};
 use std::collections::VecDeque;
 use std::fs::Metadata;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+
+/// The major number of `/dev/null` and its relatives.
+const MEMORY_DEVICES: u32 = 1;
+
+/// What decides how a transfer on a file waits.
+struct OpenFile {
+    id: FileId,
+    /// An `S_IF*` value.
+    kind: u32,
+    /// The device, if it is one.
+    stands_for: u64,
+}
 
 /// A call that natively blocks until it has moved everything. An interruption makes it return short, so it is
 /// carried on, a buffer at a time.
@@ -79,9 +92,9 @@ impl Transfers<'_> {
             (SYS_accept | SYS_accept4 | SYS_connect, _) if self.time.is_virtual => Ok(Plan::Kernel(watched)),
             (_, None) if self.is_lone => Ok(Plan::Pass),
             (SYS_read | SYS_readv | SYS_write | SYS_writev | SYS_pwrite64 | SYS_sendto..=SYS_recvmsg, _) => {
-                match procfs::descriptor(self.caller.tid(), fd).metadata() {
-                    Ok(file) => self.plan_for(&file, watched),
-                    Err(_) => Ok(Plan::Kernel(watched)),
+                match self.open_file(fd)? {
+                    Some(file) => self.plan_for(file, watched),
+                    None => Ok(Plan::Kernel(watched)),
                 }
             }
             // It keeps what it has received while it waits for the rest.
@@ -93,24 +106,35 @@ impl Transfers<'_> {
         }
     }
 
-    fn plan_for(&mut self, file: &Metadata, mut wait: KernelWait) -> Result<Plan> {
-        let (kind, call) = (file.file_type(), wait.call);
+    fn open_file(&mut self, fd: i32) -> Result<Option<OpenFile>> {
+        let status = Call::new(SYS_fstat, &[fd as u64, self.caller.stage(&[]).0]);
+        if remote::attempt(self.caller.tracee, status)? == Some(0) {
+            let [device, inode, _, mode, _, stands_for] = self.caller.port.staged();
+            return Ok(Some(OpenFile { id: FileId { device, inode }, kind: mode as u32 & S_IFMT, stands_for }));
+        }
+        let file = procfs::descriptor(self.caller.tid(), fd).metadata().ok();
+        Ok(file.map(|file| OpenFile { id: FileId::of(&file), kind: file.mode() & S_IFMT, stands_for: file.rdev() }))
+    }
+
+    fn plan_for(&mut self, OpenFile { id, kind, stands_for }: OpenFile, mut wait: KernelWait) -> Result<Plan> {
+        let call = wait.call;
         // Descriptors such as `eventfd` have no file type, or on some kernels that of a regular file.
-        if kind.is_file() && !is_anonymous(file) || kind.is_block_device() || is_memory_device(file) {
+        let is_memory = kind == S_IFCHR && major(stands_for) == MEMORY_DEVICES;
+        if kind == S_IFREG && !is_anonymous(id) || kind == S_IFBLK || is_memory {
             return Ok(Plan::Pass);
         }
         wait.changes = Changes::WhatItAwaits;
-        if kind.is_fifo() {
-            wait.awaits = Channel::Pipe(FileId::of(file));
+        if kind == S_IFIFO {
+            wait.awaits = Channel::Pipe(id);
         }
-        if kind.is_fifo() || kind.is_socket() {
+        if matches!(kind, S_IFIFO | S_IFSOCK) {
             wait.style = Style::Interrupted;
         }
-        if kind.is_fifo() || kind.is_socket() || kind.is_char_device() {
+        if matches!(kind, S_IFIFO | S_IFSOCK | S_IFCHR) {
             wait.transfer = self.whole_transfer(call)?;
         }
         // The master of a pseudo-terminal answers with the settings of its other end.
-        if kind.is_char_device() && file.rdev() != makedev(5, 2) && matches!(call.number, SYS_read | SYS_readv) {
+        if kind == S_IFCHR && stands_for != makedev(5, 2) && matches!(call.number, SYS_read | SYS_readv) {
             match self.raw_terminal(call.args[0])? {
                 Some((0, tenths @ 1..)) => {
                     (wait.timeout, wait.expiry) = (Some(Nanos::MILLISECOND.times(100 * tenths)), Expiry::Return(0));
@@ -126,7 +150,7 @@ impl Transfers<'_> {
     fn raw_terminal(&mut self, fd: u64) -> Result<Option<(u64, u64)>> {
         const CONTROL_CHARACTERS: usize = std::mem::offset_of!(termios, c_cc);
         let (place, memory) = (self.caller.stage(&[0; 8]), self.caller.memory());
-        let is_terminal = self.caller.inject(Call::new(SYS_ioctl, &[fd, TCGETS, place.0]))? == 0;
+        let is_terminal = self.caller.call(Call::new(SYS_ioctl, &[fd, TCGETS, place.0]))? == 0;
         let modes = memory.u32(place + std::mem::offset_of!(termios, c_lflag) as u64);
         let settings =
             memory.bytes(place, 64).filter(|_| is_terminal && modes.is_some_and(|modes| modes & ICANON == 0));
@@ -185,14 +209,14 @@ pub(super) fn socket_timeout(caller: &mut Caller, call: Call) -> Result<Option<N
 
 /// Whether this is `/dev/null`, `/dev/zero` or a relative of theirs.
 pub(super) fn is_memory_device(file: &Metadata) -> bool {
-    file.file_type().is_char_device() && major(file.rdev()) == 1
+    file.file_type().is_char_device() && major(file.rdev()) == MEMORY_DEVICES
 }
 
 /// Whether this is the one inode behind `eventfd`, `timerfd`, `signalfd`, `epoll` and the like.
-fn is_anonymous(file: &Metadata) -> bool {
+fn is_anonymous(file: FileId) -> bool {
     static SHARED_INODE: std::sync::LazyLock<Option<u64>> = std::sync::LazyLock::new(|| {
         let descriptor = nix::sys::eventfd::EventFd::from_flags(nix::sys::eventfd::EfdFlags::EFD_CLOEXEC).ok()?;
         nix::sys::stat::fstat(descriptor).ok().map(|status| status.st_dev)
     });
-    *SHARED_INODE == Some(file.dev())
+    *SHARED_INODE == Some(file.device)
 }

@@ -66,6 +66,43 @@ pub enum Slot {
     Patience,
 }
 
+/// A further word of the arena's first page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[doc(hidden)]
+pub enum Word {
+    /// The number of the system call of [`Reply::CALL`], and then its result.
+    Call,
+    /// One of its six arguments.
+    Argument(u8),
+    /// What turns the budget into a reading of the clock with this number. Zero leaves that clock to the tracer.
+    ClockOrigin(u8),
+    /// The same for the time-stamp counter.
+    TimeStampOrigin,
+    /// The number of the processor that the thread is said to run on.
+    Processor,
+    /// The last reading of a clock that translated code has answered.
+    Reading,
+}
+
+impl Word {
+    /// The clocks with lower numbers have an origin.
+    pub const CLOCKS: u8 = 8;
+
+    /// The word's offset in the arena. A call shares the cache line of the mailbox.
+    #[inline]
+    pub fn offset(self) -> usize {
+        8 * match self {
+            Self::Call => 81,
+            Self::Argument(index) => 82 + usize::from(index),
+            Self::ClockOrigin(number) => 160 + usize::from(number),
+            Self::TimeStampOrigin => 168,
+            Self::Processor => 169,
+            Self::Reading => 176,
+        }
+    }
+}
+
 /// A word that the sieve keeps; see [`crate::SieveTables`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SieveWord {
@@ -110,6 +147,12 @@ pub enum Reply {
     Trap,
 }
 
+impl Reply {
+    /// One more state: make the system call in [`Word::Call`], and then set the mailbox to [`Self::Taken`].
+    #[doc(hidden)]
+    pub const CALL: u64 = 5;
+}
+
 /// A table from 16 bits of a key to code that checks whether it is for the target of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
@@ -143,7 +186,8 @@ const MIB: usize = 1024 * KIB;
 
 impl Arena {
     /// The top of the few words of stack that saving the flags needs.
-    pub(crate) const STACK: usize = 4 * KIB;
+    #[doc(hidden)]
+    pub const STACK: usize = 4 * KIB;
     /// Room for the arguments of system calls that the tracer makes in the process.
     pub const SCRATCH: Range<usize> = 4 * KIB..64 * KIB;
     /// A [`Passage`] for each system call number.

@@ -139,6 +139,10 @@ impl Assembler {
         relative(self.arena.slot(slot).0)
     }
 
+    pub(crate) fn word(&self, word: crate::Word) -> MemoryOperand {
+        relative(self.arena.address(word.offset()).0)
+    }
+
     pub(crate) fn mov(&mut self, to: Register, from: Register) {
         self.copy_register(Code::Mov_r64_rm64, to, from);
     }

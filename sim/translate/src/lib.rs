@@ -19,6 +19,7 @@ mod assembler;
 mod borrowed;
 mod cache;
 mod chunks;
+mod clock;
 mod emit;
 mod forms;
 mod linker;
@@ -28,7 +29,7 @@ mod recovery;
 mod routines;
 mod sieve;
 
-pub use arena::{Arena, CacheAddr, Passage, Reply, SieveWord, Slot, Table};
+pub use arena::{Arena, CacheAddr, Passage, Reply, SieveWord, Slot, Table, Word};
 pub use cache::{Arrival, CodeCache, Destination, Reason};
 pub use chunks::Chunk;
 pub use recovery::{CursorPlace, Recovery};
@@ -74,6 +75,12 @@ impl Mode {
     /// With a sieve: the register that says, between traces, where the next access is listed.
     pub fn list_register(&self) -> Option<Register> {
         self.layout.sieve.and(self.borrowed().last().copied())
+    }
+
+    /// Whether an instruction reads the time-stamp counter, and translated code may answer it.
+    fn answers_itself(&self, kind: isa::Kind) -> bool {
+        let is_reading = matches!(kind, isa::Kind::Query(Query::TimeStamp | Query::TimeStampAndProcessor));
+        is_reading && self.budget && self.virtual_clock
     }
 
     /// Whether the tracer answers this query, rather than the host's processor.

@@ -315,7 +315,7 @@ fn stands_alone(step: &Decoded, mode: &Mode) -> Option<Transfer> {
     match step.kind {
         Kind::Repeat(op) => Some(Transfer::Repeat(op)),
         Kind::Vector(vector) if mode.layout.has_accesses() => Some(Transfer::Vector(vector.op)),
-        _ => None,
+        kind => mode.answers_itself(kind).then_some(Transfer::Next),
     }
 }
 
@@ -337,7 +337,7 @@ fn is_translatable(step: &Decoded, mode: &Mode, arena: Arena) -> bool {
     };
     match step.kind {
         Kind::Unusual | Kind::Request => false,
-        Kind::Query(query) => !mode.answers(query),
+        Kind::Query(query) => !mode.answers(query) || mode.answers_itself(step.kind),
 
         Kind::Repeat(op) => !op.narrow && Segment::of(step.raw.segment_prefix()).is_none(),
         Kind::Vector(vector) => !(mode.layout.has_accesses() && awkward(&vector.base)),

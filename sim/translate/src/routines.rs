@@ -5,8 +5,8 @@
 
 use crate::assembler::{Assembler, at, relative, sum};
 use crate::borrowed::Role;
-use crate::{Arena, CacheAddr, Mode, Passage, Reason, Reply, Slot, Table};
-use iced_x86::Register::{self, AL, AX, EAX, ECX, R10, R11, RAX, RCX, RSP};
+use crate::{Arena, CacheAddr, Mode, Passage, Reason, Reply, Slot, Table, Word};
+use iced_x86::Register::{self, AL, AX, EAX, ECX, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, Instruction};
 use std::ops::Range;
 
@@ -24,6 +24,10 @@ pub struct Routines {
     pub waiting: Range<CacheAddr>,
     /// The instruction in `waiting` that raises `SIGSEGV` to stop the thread.
     pub trap: CacheAddr,
+    /// While a thread is here, it has made the call of [`Reply::CALL`], and the result is still in `rax`.
+    #[doc(hidden)]
+    pub after_remote_call: Range<CacheAddr>,
+    clock_stores: [Range<CacheAddr>; 2],
     system_calls: [SystemCallRoutine; 4],
     /// Like `leave`, after the sieve has run. It overwrites `r10`.
     run_sieve_and_leave: CacheAddr,
@@ -50,18 +54,33 @@ impl Routines {
         let leave = code.here();
         save_frame(&mut code);
         let posted = code.here();
-        let trap = await_reply(&mut code);
+        let (trap, after_remote_call) = await_reply(&mut code);
         load_frame(&mut code);
         let waiting = posted..code.here();
 
         let misses = [Table::Jumps, Table::Returns].map(|table| miss(&mut code, table, leave));
-        let system_calls =
-            [0, 1, 2, 3].map(|variant| system_call(&mut code, variant & 1 != 0, variant & 2 != 0, leave));
+        let read_clock = code.here();
+        let clock_stores = crate::clock::assemble(&mut code, leave);
+        let system_calls = [(false, false), (true, false), (false, true), (true, true)]
+            .map(|(budget, sieve)| system_call(&mut code, budget, sieve, if budget { read_clock } else { leave }));
         let run_sieve_and_leave = code.here();
         code.mov(R10, RCX);
         run_sieve(&mut code, leave);
         let past_mark = crate::chunks::assemble(&mut code);
-        (Self { gadget, leave, waiting, trap, system_calls, run_sieve_and_leave, misses, past_mark }, code.take())
+        assert!(code.here() <= arena.address(Arena::SIEVE), "the routines fit before the sieve's");
+        let routines = Self {
+            gadget,
+            leave,
+            waiting,
+            trap,
+            after_remote_call,
+            clock_stores,
+            system_calls,
+            run_sieve_and_leave,
+            misses,
+            past_mark,
+        };
+        (routines, code.take())
     }
 
     /// The code of [`Self::gadget`], for a process that has no arena yet.
@@ -72,6 +91,13 @@ impl Routines {
     /// The code of a breakpoint.
     pub fn breakpoint_code() -> Vec<u8> {
         encode(Code::Int3)
+    }
+
+    /// Whether the instruction at `code` writes a clock's reading to the program's memory. It may fault, and the thread
+    /// can then leave as if it were at [`Self::leave`].
+    #[doc(hidden)]
+    pub fn stores_clock(&self, code: CacheAddr) -> bool {
+        self.clock_stores.iter().any(|stores| stores.contains(&code))
     }
 
     fn system_call_in(&self, mode: &Mode) -> SystemCallRoutine {
@@ -154,28 +180,46 @@ fn load_frame(code: &mut Assembler) {
     code.emit(Instruction::with1(Code::Jmp_rm64, code.slot(Slot::ResumeAt)));
 }
 
-/// Falls through when told to resume. Returns the address of the trap.
-fn await_reply(code: &mut Assembler) -> CacheAddr {
+/// Falls through when told to resume. Returns the address of the trap, and [`Routines::after_remote_call`].
+fn await_reply(code: &mut Assembler) -> (CacheAddr, Range<CacheAddr>) {
+    let start = code.here();
     code.emit(Instruction::with2(Code::Xor_r32_rm32, ECX, ECX));
     let poll = code.here();
     code.bare(Code::Pause);
     code.emit(Instruction::with1(Code::Inc_rm32, ECX));
     code.emit(Instruction::with2(Code::Mov_r32_rm32, EAX, code.slot(Slot::Mailbox)));
     code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::Resume as i32));
-    let resume = code.forward(Code::Je_rel8_64);
-    let told_to_trap = code.forward(Code::Ja_rel8_64);
+    let resume = code.forward(Code::Je_rel32_64);
+    let other_order = code.forward(Code::Ja_rel8_64);
     code.emit(Instruction::with2(Code::Cmp_r32_rm32, ECX, code.slot(Slot::Patience)));
     code.branch(Code::Jb_rel8_64, poll);
     code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::Taken as i32));
     let unheard = code.forward(Code::Jne_rel8_64);
     code.emit(Instruction::with2(Code::Cmp_rm32_imm32, ECX, POLLS_ONCE_TAKEN));
     code.branch(Code::Jb_rel8_64, poll);
-    code.bind(told_to_trap);
     code.bind(unheard);
     let trap = code.here();
     code.bare(Code::Hlt);
+
+    code.bind(other_order);
+    code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::CALL as i32));
+    code.branch(Code::Jne_rel8_64, trap);
+    let after_call = remote_call(code);
+    code.jump(start);
     code.bind(resume);
-    trap
+    (trap, after_call)
+}
+
+fn remote_call(code: &mut Assembler) -> Range<CacheAddr> {
+    code.load(RAX, code.word(Word::Call));
+    for (index, register) in (0..).zip([RDI, RSI, RDX, R10, R8, R9]) {
+        code.load(register, code.word(Word::Argument(index)));
+    }
+    code.bare(Code::Syscall);
+    let after = code.here();
+    code.store(code.word(Word::Call), RAX);
+    code.store_u32(code.slot(Slot::Mailbox), Reply::Taken as u32);
+    after..code.here()
 }
 
 /// Where a table leads for a target that has no landing pad yet.
@@ -191,8 +235,8 @@ fn miss(code: &mut Assembler, table: Table, leave: CacheAddr) -> CacheAddr {
     entry
 }
 
-/// `syscall` overwrites `rcx` and `r11`, so both are free here.
-fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr) -> SystemCallRoutine {
+/// `syscall` overwrites `rcx` and `r11`, so both are free here. A call that does not pass goes to `otherwise`.
+fn system_call(code: &mut Assembler, budget: bool, sieve: bool, otherwise: CacheAddr) -> SystemCallRoutine {
     let (entry, roles) = (code.here(), Role::homes(budget, sieve));
     code.save(Slot::AfterSystemCall, R10);
     code.save(Slot::Published, R11);
@@ -219,7 +263,7 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
     code.emit(Instruction::with2(Code::Movzx_r32_rm8, ECX, sum(R10, RCX, 0)));
     let unmarked = code.forward(Code::Jrcxz_rel8_64);
     code.bind(never);
-    code.jump(leave);
+    code.jump(otherwise);
 
     code.bind(always);
     code.bind(unmarked);
@@ -233,8 +277,13 @@ fn system_call(code: &mut Assembler, budget: bool, sieve: bool, leave: CacheAddr
     code.bare(Code::Syscall);
     code.save(Slot::Program(R11), R11);
     roles.for_each(|(role, register)| code.restore(register, role.slot()));
+    after_system_call(code);
+    SystemCallRoutine { entry, pass, instruction }
+}
+
+/// Goes on after the program's `syscall`, which has left that address in `rcx`.
+pub(crate) fn after_system_call(code: &mut Assembler) {
     code.restore(R10, Slot::AfterSystemCall);
     code.save(Slot::Spill(RCX), R10);
     code.dispatch();
-    SystemCallRoutine { entry, pass, instruction }
 }

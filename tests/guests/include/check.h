@@ -134,3 +134,6 @@ static inline void keep_busy(void) { spawn(spin_for_ever, NULL); }
 
 // Long enough for another thread to reach the call that it is about to wait in, even on a loaded machine.
 static inline void let_others_block(void) { usleep(200000); }
+
+// Where rgrind's own memory begins.
+#define ARENA 0x7fc010000000

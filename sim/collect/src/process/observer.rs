@@ -180,6 +180,11 @@ impl Observer for Process {
         measured::clock_read(&mut self.get().sim)
     }
 
+    fn watches_clock(&self) -> bool {
+        let shared = &self.get().sim.shared;
+        shared.gate.exists || !shared.options().collect_in.is_empty()
+    }
+
     fn call_stack(&mut self) -> Vec<String> {
         status::call_stack(&mut self.get())
     }

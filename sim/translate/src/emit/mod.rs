@@ -64,6 +64,9 @@ impl Emitter<'_> {
             leave_for(&mut self.linker.code, Reason::Interpret(head.0), self.linker.routines.stop(&self.linker.mode));
             return None;
         };
+        if self.linker.mode.answers_itself(plan.steps[0].kind) {
+            self.require_time_stamp_origin(head);
+        }
         if self.linker.mode.layout.sieve.is_some() && plan.may_loop() {
             self.run_sieve_if_full(head);
         }
@@ -222,6 +225,10 @@ impl Emitter<'_> {
                 self.copy(step);
             }
             Kind::Pause if self.linker.mode.budget => self.pause(step),
+            Kind::Query(query) if self.linker.mode.answers_itself(step.kind) => {
+                self.point(step, false);
+                crate::clock::time_stamp(self.code(), query == isa::Query::TimeStampAndProcessor);
+            }
             Kind::PopFlags => {
                 self.copy(step);
                 // If this set the trap flag, the trap comes before the program's next instruction.

@@ -5,7 +5,7 @@ use crate::assembler::{at, sum};
 use crate::borrowed::Role;
 use crate::linker::HeadId;
 use crate::routines::{leave_for, restore_flags, save_flags};
-use crate::{Reason, Slot, operands};
+use crate::{Reason, Slot, Word, operands};
 use events::{Lanes, Rounds, StringOp};
 use iced_x86::Register::{AH, AL, EAX, EDX, R10, RAX, RCX, RDI, RDX, RSI};
 use iced_x86::{Code, Instruction, MemoryOperand};
@@ -21,6 +21,21 @@ impl Emitter<'_> {
         code.restore(cost, Slot::PauseCost);
         code.lea(budget, sum(budget, cost, 0));
         code.save(Slot::Paused, cost);
+    }
+
+    /// Leaves the trace's one instruction to the tracer, unless the budget tells the time.
+    pub(super) fn require_time_stamp_origin(&mut self, head: HeadId) {
+        let (stop, code) = (self.linker.routines.stop(&self.linker.mode), &mut self.linker.code);
+        code.mov(R10, RCX);
+        code.load(RCX, code.word(Word::TimeStampOrigin));
+        let has_none = code.forward(Code::Jrcxz_rel8_64);
+        code.restore(RCX, Slot::Paused);
+        let is_exact = code.forward(Code::Jrcxz_rel8_64);
+        code.bind(has_none);
+        code.mov(RCX, R10);
+        leave_for(code, Reason::Interpret(head.0), stop);
+        code.bind(is_exact);
+        code.mov(RCX, R10);
     }
 
     pub(super) fn repeat(&mut self, step: &Decoded, op: StringOp) {

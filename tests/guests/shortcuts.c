@@ -1,0 +1,147 @@
+// build: gcc -O2 -g -pthread -static
+// Makes the calls that the translating engine has shortcuts for, and prints a hash of their answers. The second
+// argument is the offset of a word in the arena that only the shortcut writes; stderr says whether it has.
+#include "check.h"
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <x86intrin.h>
+
+// More than it takes for translated code to be given the clock.
+enum { READS = 1200 };
+
+static uint64_t hash;
+static volatile int ticks;
+
+static void note(uint64_t value) { hash = hash * 1000003 + value; }
+
+static void note_result(long result) { note(result < 0 ? -errno : result); }
+
+static void tick(int number, siginfo_t *info, void *context) { note(++ticks); }
+
+static void *read_counter(void *unused)
+{
+    for (unsigned i = 0, processor; i < READS; i++) {
+        if (i % 300 == 0) _mm_pause(), _mm_pause();
+        note(i % 2 ? __rdtsc() : __rdtscp(&processor) + processor);
+    }
+    return NULL;
+}
+
+static void *read_clocks(void *unused)
+{
+    struct timeval day;
+    for (int i = 0; i < READS; i++) {
+        if (i % 300 == 0) _mm_pause();
+        if (i % 10 < 8) note(nanoseconds(i % 10));
+        else note_result(syscall(SYS_gettimeofday, &day, NULL)), note(day.tv_sec * 1000000 + day.tv_usec);
+    }
+    return NULL;
+}
+
+// Alone, and then beside a thread and a timer.
+static void with_company(void *(*reader)(void *))
+{
+    reader(NULL);
+    handle(SIGALRM, tick, 0);
+    ualarm(300, 300);
+    pthread_t other = spawn(reader, NULL);
+    reader(NULL);
+    join(other);
+    ualarm(0, 0);
+    CHECK(ticks > 0);
+}
+
+static void counter(void) { with_company(read_counter); }
+
+static void clocks(void)
+{
+    with_company(read_clocks);
+    unsigned char *pages = map(2 * PAGE, PROT_READ | PROT_WRITE);
+    CHECK(mprotect(pages + PAGE, PAGE, PROT_READ) == 0);
+    for (int short_by = 0; short_by <= 8; short_by += 8)
+        CHECK(syscall(SYS_clock_gettime, CLOCK_MONOTONIC, pages + PAGE - short_by) == -1 && errno == EFAULT);
+    CHECK(syscall(SYS_clock_gettime, 1000, pages) == -1 && errno == EINVAL);
+    CHECK(syscall(SYS_gettimeofday, NULL, NULL) == 0);
+}
+
+// Long enough for signals from outside to stop it at every instruction of the shortcuts.
+static void hail(void)
+{
+    say("ready");
+    getchar();
+    long start = nanoseconds(CLOCK_MONOTONIC), first = __rdtsc();
+    for (int i = 0; i < 2000000; i++) {
+        note(__rdtsc() - first), note(nanoseconds(CLOCK_MONOTONIC) - start);
+        if (i % 100 == 0) note_result(munmap(map(PAGE, PROT_READ), PAGE));
+    }
+}
+
+static void mappings(void)
+{
+    for (int i = 1; i < 200; i++) {
+        unsigned char *block = map(i % 7 * PAGE + 1, PROT_READ | PROT_WRITE);
+        note((uintptr_t)block);
+        if (i % 3 == 0) note_result(mprotect(block + i % 2, PAGE, PROT_READ));
+        if (i % 4 == 0) note_result(munmap(block, PAGE));
+        if (i % 5 == 0) note_result((long)mremap(block, PAGE, 9 * PAGE, MREMAP_MAYMOVE));
+    }
+}
+
+static int there[2], back[2];
+static char bytes[200000];
+
+static void *echo(void *unused)
+{
+    for (long count; (count = read(there[0], bytes, sizeof bytes)) > 0; note(count)) note_result(write(back[1], "x", 1));
+    return NULL;
+}
+
+static void transfers(void)
+{
+    int events = epoll_create1(0), counter = eventfd(0, EFD_NONBLOCK);
+    CHECK(pipe(there) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, back) == 0);
+    CHECK(epoll_ctl(events, EPOLL_CTL_ADD, back[0], &(struct epoll_event){EPOLLIN}) == 0);
+    pthread_t partner = spawn(echo, NULL);
+    for (int i = 1; i < 100; i++) {
+        char answer[100];
+        note_result(recv(back[0], answer, sizeof answer, MSG_DONTWAIT));
+        note_result(write(there[1], bytes, i % 20 ? i : sizeof bytes));
+        if (i % 3 == 0) note_result(poll(&(struct pollfd){back[0], POLLIN}, 1, -1));
+        if (i % 3 == 1) note_result(epoll_wait(events, &(struct epoll_event){0}, 1, 10000));
+        note_result(read(back[0], answer, sizeof answer));
+        note_result(i % 4 ? read(counter, answer, 8) : eventfd_write(counter, i));
+        note_result(close(open("/dev/null", O_RDONLY)));
+    }
+    close(there[1]);
+    join(partner);
+}
+
+static void signals(void)
+{
+    for (int i = 0; i < 100; i++) {
+        handle(SIGUSR1, tick, i % 2 ? SA_RESETHAND : SA_NODEFER);
+        if (i % 3 == 0) mask(SIG_BLOCK, SIGUSR1);
+        note_result(raise(SIGUSR1));
+        note(ticks);
+        mask(SIG_UNBLOCK, SIGUSR1);
+    }
+}
+
+int main(int argc, char **argv)
+{
+#define WAY(name) if (!strcmp(argv[1], #name)) name()
+    WAY(counter);
+    WAY(clocks);
+    WAY(hail);
+    WAY(mappings);
+    WAY(transfers);
+    WAY(signals);
+    // Either answer costs the same.
+    char ran = '0' + (*(volatile long *)(ARENA + atol(argv[2])) != 0);
+    CHECK(write(2, &ran, 1) == 1);
+    printf("%lx\n", hash);
+    return passed();
+}
