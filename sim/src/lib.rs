@@ -20,6 +20,7 @@ mod process;
 mod remote;
 mod seccomp;
 mod session;
+mod sleep;
 mod space;
 mod syscalls;
 mod timeline;

@@ -6,32 +6,76 @@ use crate::os::registers::{Call, Registers};
 use crate::os::shared::SharedMemory;
 use crate::os::{PAGE, procfs};
 use crate::tracee::Tracee;
+use crate::space::FileId;
 use events::GuestAddr;
+use nix::fcntl::{FallocateFlags, fallocate};
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
-use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table, Word};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::rc::Rc;
+use translate::{Sleeper, Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table, Word};
+
+/// In a save area: the control register of vector arithmetic.
+const MXCSR: usize = 24;
+const DEFAULT_MXCSR: u64 = 0x1f80;
+
+const PURPOSE: &str = "share memory with the program";
+const FEW_DESCRIPTORS: i32 = 256;
 
 pub(crate) struct Port {
     pub(crate) arena: Arena,
     pub(crate) routines: Routines,
     pub(crate) memory: SharedMemory,
+    /// The file behind it, unless descriptors are scarce.
+    file: Option<File>,
+    /// The sleepers that no thread has, the first last.
+    sleepers: RefCell<Vec<Sleeper>>,
+}
+
+/// One thread's hold on a [`Sleeper`].
+pub(crate) struct HeldSleeper {
+    pub(crate) port: Rc<Port>,
+    pub(crate) sleeper: Sleeper,
+}
+
+impl HeldSleeper {
+    pub(crate) fn take(port: Rc<Port>) -> Option<Self> {
+        let sleeper = port.sleepers.borrow_mut().pop()?;
+        Some(Self { port, sleeper })
+    }
+}
+
+impl Drop for HeldSleeper {
+    fn drop(&mut self) {
+        self.port.sleepers.borrow_mut().push(self.sleeper);
+    }
 }
 
 impl Port {
     pub(crate) const STAGE_SIZE: usize = 44 << 10;
 
-    /// Maps a new arena in the thread's process, over whatever is there. `empty_text` points to a zero byte.
-    pub(crate) fn create(tracee: &mut Tracee, arena: Arena, empty_text: GuestAddr) -> Result<Self> {
-        let failed = |error| Error::Host("share memory with the program", error);
-        let _spare = SpareDescriptor::lend(tracee.tid);
-        let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
-        let fd = tracee.require(
-            "share memory with the program",
-            Call::new(libc::SYS_memfd_create, &[empty_text.0, flags.into()]),
-        )?;
-        let file = procfs::descriptor(tracee.tid, fd as i32).open_for_writing();
-        let port = file.and_then(|file| Self::fill(&file, arena)).map_err(failed)?;
+    /// Maps an arena in the thread's process, over whatever is there: the `spare` one if the process can open that, or
+    /// else a new one. `stage` puts a short text where a call can read it.
+    pub(crate) fn create(
+        tracee: &mut Tracee,
+        arena: Arena,
+        spare: Option<Rc<Self>>,
+        stage: impl Fn(&[u8]) -> GuestAddr,
+    ) -> Result<Rc<Self>> {
+        let _descriptor = SpareDescriptor::lend(tracee.tid);
+        let reopened = spare.as_ref().map(|spare| spare.reopen(tracee, &stage)).transpose()?.flatten();
+        let (port, fd) = match spare.zip(reopened) {
+            Some(reused) => reused,
+            None => {
+                let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
+                let fd = tracee.require(PURPOSE, Call::new(libc::SYS_memfd_create, &[stage(&[0]).0, flags.into()]))?;
+                let file = procfs::descriptor(tracee.tid, fd as i32).open_for_writing();
+                let port = file.and_then(|file| Self::fill(file, arena)).map_err(|error| Error::Host(PURPOSE, error))?;
+                (Rc::new(port), fd)
+            }
+        };
 
         // The code goes first: after a fork, it replaces the gadget that these very calls run from.
         let parts = [(Arena::CODE, libc::PROT_EXEC), (0..Arena::CODE.start, libc::PROT_WRITE)];
@@ -50,8 +94,8 @@ impl Port {
         Ok(port)
     }
 
-    fn fill(file: &File, arena: Arena) -> io::Result<Self> {
-        let (memory, (routines, code)) = (SharedMemory::map(file, Arena::SIZE)?, Routines::assemble(arena));
+    fn fill(file: File, arena: Arena) -> io::Result<Self> {
+        let (memory, (routines, code)) = (SharedMemory::map(&file, Arena::SIZE)?, Routines::assemble(arena));
         memory.write(Arena::CODE.start, &code);
         // Through the file, which spares a page fault for each of the tables' pages.
         for table in [Table::Jumps, Table::Returns] {
@@ -60,7 +104,40 @@ impl Port {
                 file.write_all_at(&entries, (table.offset() + offset) as u64)?;
             }
         }
-        Ok(Self { arena, routines, memory })
+        memory.store(Arena::CLEAN_STATE + MXCSR, DEFAULT_MXCSR);
+        let sleepers = RefCell::new((0..Sleeper::COUNT).rev().map(Sleeper).collect());
+        Ok(Self { arena, routines, memory, file: (file.as_raw_fd() < FEW_DESCRIPTORS).then_some(file), sleepers })
+    }
+
+    /// Has a process open the arena through the tracer's descriptor, and clears what its last process has left.
+    fn reopen(&self, tracee: &mut Tracee, stage: impl Fn(&[u8]) -> GuestAddr) -> Result<Option<u64>> {
+        let Some(file) = &self.file else { return Ok(None) };
+        let path = format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd());
+        // With another root or another `/proc`, the path means something else to the process.
+        let seen = procfs::resolve(tracee.tid, libc::AT_FDCWD, path.as_ref()).metadata();
+        if !matches!((seen, file.metadata()), (Ok(seen), Ok(own)) if FileId::of(&seen) == FileId::of(&own)) {
+            return Ok(None);
+        }
+        let (name, flags) = (stage(&[path.as_bytes(), &[0]].concat()), libc::O_RDWR | libc::O_CLOEXEC);
+        let fd = tracee.inject(Call::new(libc::SYS_openat, &[libc::AT_FDCWD as u64, name.0, flags as u64]))?;
+        [0..Arena::STACK, Arena::MARKS].into_iter().for_each(|part| self.memory.write(part.start, &vec![0; part.len()]));
+        Ok(u64::try_from(fd).ok())
+    }
+
+    /// Frees what only a long run needs. Returns the memory that is left, if another process can get the arena.
+    pub(crate) fn trim(&self) -> Option<u64> {
+        const SHORT_STREAM: usize = 512 << 10;
+        let (file, start) = (self.file.as_ref()?, Arena::STREAM.start + SHORT_STREAM);
+        let flags = FallocateFlags::FALLOC_FL_PUNCH_HOLE | FallocateFlags::FALLOC_FL_KEEP_SIZE;
+        fallocate(file, flags, start as i64, (Arena::CODE.start - start) as i64).ok()?;
+        Some(file.metadata().ok()?.blocks() * 512)
+    }
+
+    /// The first bytes of some translated code.
+    pub(crate) fn code<const N: usize>(&self, address: CacheAddr) -> [u8; N] {
+        let mut units = [0; 2];
+        self.memory.read(self.arena.offset(address).expect("code is in the arena"), &mut units);
+        std::array::from_fn(|index| units[index / 4].to_le_bytes()[index % 4])
     }
 
     pub(crate) fn get(&self, slot: Slot) -> u64 {
@@ -77,6 +154,11 @@ impl Port {
 
     pub(crate) fn set_word(&self, word: Word, value: u64) {
         self.memory.store(word.offset(), value);
+    }
+
+    pub(crate) fn set_call(&self, call: Call) {
+        self.set_word(Word::Call, call.number as u64);
+        (0..).zip(call.args).for_each(|(index, argument)| self.set_word(Word::Argument(index), argument));
     }
 
     pub(crate) fn mailbox_is(&self, reply: Reply) -> bool {

@@ -197,7 +197,23 @@ impl Action {
     }
 
     pub(crate) fn is_one_shot(self) -> bool {
-        self.0[1] as i32 & libc::SA_RESETHAND != 0
+        self.has(libc::SA_RESETHAND)
+    }
+
+    pub(crate) fn has(self, flag: i32) -> bool {
+        self.0[1] as i32 & flag != 0
+    }
+
+    pub(crate) fn handler(self) -> GuestAddr {
+        GuestAddr(self.0[0])
+    }
+
+    pub(crate) fn restorer(self) -> GuestAddr {
+        GuestAddr(self.0[2])
+    }
+
+    pub(crate) fn mask(self) -> SignalSet {
+        SignalSet(self.0[3])
     }
 }
 

@@ -4,16 +4,16 @@
 //! unblocked, and its registers are out of reach.
 
 use crate::error::Result;
-use crate::os::procfs;
 use crate::os::ptrace::{self, Until};
-use crate::os::registers::Call;
-use crate::os::signal::Signal;
+use crate::os::registers::{Call, Registers};
+use crate::os::waiter::Status;
+use crate::os::{Tid, procfs};
 use crate::port::Port;
 use crate::syscalls::Restart;
 use crate::tracee::{State, Tracee};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
-use translate::{Arena, CacheAddr, Reply, Slot, Word};
+use translate::{Arena, CacheAddr, Order, Reply, Slot, Word};
 
 /// How long the tracer polls for the result before it sleeps between looks. The thread then waits a millisecond.
 const SPIN: Duration = Duration::from_micros(200);
@@ -30,53 +30,89 @@ pub(crate) fn call(tracee: &mut Tracee, call: Call) -> Result<i64> {
 /// Returns `None` if the call has not been made, and the thread is then in a ptrace stop. If the call blocks, it is
 /// interrupted.
 pub(crate) fn attempt(tracee: &mut Tracee, call: Call) -> Result<Option<i64>> {
-    let State::Waiting(port) = &tracee.state else { return Ok(None) };
-    let port = port.clone();
-    if tracee.is_filtered {
-        return tracee.stop().map(|()| None);
+    let Some(port) = listener(tracee) else { return tracee.stop().map(|()| None) };
+    port.set_call(call);
+    carry_out(tracee, &port, Order::Call)
+}
+
+/// The port of a thread that can take orders.
+pub(crate) fn listener(tracee: &Tracee) -> Option<Rc<Port>> {
+    match &tracee.state {
+        State::Waiting(port) if !tracee.is_filtered => Some(port.clone()),
+        _ => None,
     }
-    port.set_word(Word::Call, call.number as u64);
-    (0..).zip(call.args).for_each(|(index, argument)| port.set_word(Word::Argument(index), argument));
-    port.set(Slot::Mailbox, Reply::CALL);
-    if !await_result(tracee, &port)? {
-        let mut registers = ptrace::registers(tracee.tid)?;
-        // An interruption is reported ahead of a fault that has already happened.
-        while tracee.signal().is_none() && port.is_trap(registers.rip) {
-            tracee.resume(Until::Signal, None)?;
-            tracee.wait()?;
-            registers = ptrace::registers(tracee.tid)?;
-        }
-        if tracee.signal().is_some_and(|info| info.is_fault()) && port.is_trap(registers.rip) {
-            tracee.absorb(Signal::SEGV);
-        }
-        if port.routines.after_remote_call.contains(&CacheAddr(registers.rip)) {
+}
+
+/// Gives an order whose words have been set. Returns its result, or `None` if the thread has stopped before its end.
+pub(crate) fn carry_out(tracee: &mut Tracee, port: &Port, order: Order) -> Result<Option<i64>> {
+    port.set(Slot::Mailbox, order as u64);
+    let status = await_answer(tracee, || port.mailbox_is(Reply::Taken))?;
+    outcome(tracee, port, order, status.is_some())
+}
+
+fn outcome(tracee: &mut Tracee, port: &Port, order: Order, has_stopped: bool) -> Result<Option<i64>> {
+    if has_stopped {
+        let Some(registers) = take_stop(tracee, port)? else { return Ok(None) };
+        if port.routines.orders.done(order).contains(&CacheAddr(registers.rip)) {
             return Ok(Some(registers.rax as i64));
         }
     }
     Ok(port.mailbox_is(Reply::Taken).then(|| port.word(Word::Call) as i64))
 }
 
-/// Returns false if the thread has stopped.
-fn await_result(tracee: &mut Tracee, port: &Port) -> Result<bool> {
+/// Deals with the stop of a thread that had an order. Returns its registers, unless the order has faulted.
+pub(crate) fn take_stop(tracee: &mut Tracee, port: &Port) -> Result<Option<Registers>> {
+    let mut registers = ptrace::registers(tracee.tid)?;
+    // An interruption is reported ahead of a fault that has already happened.
+    while tracee.signal().is_none() && port.is_trap(registers.rip) {
+        tracee.resume(Until::Signal, None)?;
+        tracee.wait()?;
+        registers = ptrace::registers(tracee.tid)?;
+    }
+    let fault = tracee.signal().filter(|info| info.is_fault());
+    fault.inspect(|fault| tracee.absorb(fault.signal()));
+    Ok((fault.is_none() || port.is_trap(registers.rip)).then_some(registers))
+}
+
+/// Polls until the thread has answered, or returns the status with which it has stopped.
+pub(crate) fn await_answer(tracee: &mut Tracee, has_answered: impl Fn() -> bool) -> Result<Option<Status>> {
     let mut start = None;
     loop {
         for _ in 0..POLLS_BETWEEN_LOOKS {
-            if port.mailbox_is(Reply::Taken) {
-                return Ok(true);
+            if has_answered() {
+                return Ok(None);
             }
             std::hint::spin_loop();
         }
-        if tracee.poll()?.is_some() {
-            return Ok(false);
+        if let Some(status) = tracee.poll()? {
+            return Ok(Some(status));
         }
         let start = *start.get_or_insert_with(Instant::now);
         if start.elapsed() < SPIN {
             continue;
         } else if procfs::is_asleep(tracee.tid) || procfs::is_dead(tracee.tid) || tracee.waiter.gives_up(start) {
-            return tracee.recall().map(|_| false);
+            return tracee.recall().map(Some);
         }
         tracee.waiter.doze(SPIN);
     }
+}
+
+/// Makes a `clone` that does not wait for its child. Returns the child and the call's result, unless it has failed.
+pub(crate) fn spawn(tracee: &mut Tracee, call: Call) -> Result<Option<(Tid, i64)>> {
+    let Some(port) = listener(tracee) else { return Ok(None) };
+    port.set_call(call);
+    port.set(Slot::Mailbox, Order::Call as u64);
+    let has_answered = || port.mailbox_is(Reply::Taken);
+    let status = await_answer(tracee, has_answered)?;
+    if status != Some(Status::Spawned) {
+        return outcome(tracee, &port, Order::Call, status.is_some()).map(|_| None);
+    }
+    let child = tracee.spawned()?;
+    tracee.resume(Until::Signal, None)?;
+    tracee.state = State::Waiting(port.clone());
+    let status = await_answer(tracee, has_answered)?;
+    let result = outcome(tracee, &port, Order::Call, status.is_some())?;
+    Ok(Some((child, result.ok_or(crate::Error::Overwritten("the mailbox"))?)))
 }
 
 /// Has a thread that is in a ptrace stop, and holds no signal, poll the mailbox.

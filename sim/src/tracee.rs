@@ -11,7 +11,7 @@ use crate::os::registers::{Call, NO_CALL, Registers, TRAP_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::os::waiter::{Status, Waiter};
 use crate::os::{Tid, procfs};
-use crate::port::Port;
+use crate::port::{HeldSleeper, Port};
 use crate::seccomp::EXEMPT_ADDRESS;
 use events::GuestAddr;
 use std::rc::Rc;
@@ -30,6 +30,8 @@ pub(crate) enum State {
     AtEntry,
     /// Polling the mailbox, or trapped after giving that up.
     Waiting(Rc<Port>),
+    /// Asleep in the arena between its turns; see [`crate::sleep`].
+    Asleep(HeldSleeper),
     Running,
     /// Stopped with this signal after a single step, which has yet to be reported.
     Stepped(SignalInfo),
@@ -223,12 +225,23 @@ impl Tracee {
         (self.mask, self.mask_differs) = (mask, true);
     }
 
-    /// Brings a thread that polls the mailbox into a ptrace stop.
+    /// The thread has given the kernel this mask itself.
+    pub(crate) fn assume_mask(&mut self, mask: SignalSet) {
+        (self.mask, self.mask_differs) = (mask, false);
+    }
+
+    /// The thread or process that it has just reported making.
+    pub(crate) fn spawned(&self) -> Result<Tid> {
+        Ok(Tid::from_raw(nix::sys::ptrace::getevent(self.tid)? as i32))
+    }
+
+    /// Brings a thread that polls the mailbox, or sleeps in the arena, into a ptrace stop.
     pub(crate) fn stop(&mut self) -> Result<()> {
-        let State::Waiting(port) = &self.state else {
-            return Ok(());
+        let port = match &self.state {
+            State::Waiting(port) => port.clone(),
+            State::Asleep(_) => return self.recall().map(drop),
+            _ => return Ok(()),
         };
-        let port = port.clone();
         port.reply(Reply::Trap);
         while self.wait().map(|_| self.signal().is_none())? {
             self.resume(Until::Signal, None)?;

@@ -1,6 +1,7 @@
 //! The receiver of one process's events.
 
 use crate::{GuestAddr, Layout, Tag, Trace};
+use std::any::Any;
 use std::ffi::OsString;
 use std::fs::File;
 use std::ops::Range;
@@ -140,6 +141,17 @@ pub trait Observer {
     /// No tag defined so far will be used again, and later records have this layout. Precedes the first definition,
     /// and follows every `exec`.
     fn restart(&mut self, layout: Layout);
+
+    /// After [`Self::exec`] or [`Self::finish`]: gives up the traces, if another observer of the run can use them.
+    fn take_traces(&mut self) -> Option<Box<dyn Any>> {
+        None
+    }
+
+    /// In place of a restart: goes on with the layout and the tags of traces that [`Self::take_traces`] gave.
+    fn restart_with(&mut self, _traces: Box<dyn Any>) {}
+
+    /// Those of them that begin in `range` belong to what has just been mapped there. None of them has run yet.
+    fn reuse_traces(&mut self, _range: Range<GuestAddr>) {}
 
     /// Memory was mapped, replacing whatever was there.
     fn mapped(&mut self, mapping: Mapping);

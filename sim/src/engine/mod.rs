@@ -11,11 +11,13 @@ mod queries;
 mod recover;
 mod report;
 mod sieve;
+mod spares;
 mod step;
 mod stream;
 mod translated;
 
 pub(crate) use native::Breakpoints;
+pub(crate) use spares::Spares;
 
 use crate::Hazard;
 use crate::error::{Error, Result};
@@ -37,6 +39,7 @@ use events::{GuestAddr, Observer, Survey};
 use polling::Polling;
 use report::Stepper;
 use schedule::Nanos;
+use spares::Sources;
 use std::ops::Range;
 use std::rc::Rc;
 use step::Stepping;
@@ -63,6 +66,7 @@ pub(crate) struct Engine {
     stream: Stream,
     code: Code,
     cache: CodeCache,
+    sources: Sources,
     stepper: Stepper,
     polling: Polling,
     /// Whether the observer has been told the cache's layout.
@@ -80,14 +84,14 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub(crate) fn new(port: Port, memory: ForcedMemory, breakpoints: Option<Breakpoints>) -> Self {
-        let port = Rc::new(port);
+    pub(crate) fn new(port: Rc<Port>, memory: ForcedMemory, breakpoints: Option<Breakpoints>) -> Self {
         Self {
             breakpoints,
             clock_reads: ClockReads::default(),
             stream: Stream::new(port.clone()),
             code: Code::new(memory),
             cache: CodeCache::new(port.arena, port.routines.clone(), Mode::default()),
+            sources: Sources::default(),
             stepper: Stepper::default(),
             polling: Polling::default(),
             started: false,
@@ -100,25 +104,17 @@ impl Engine {
         }
     }
 
-    /// Gives a process that has a gadget already a new arena. `empty_text` points to a zero byte.
-    pub(crate) fn create(
-        tracee: &mut Tracee,
-        arena: Arena,
-        empty_text: GuestAddr,
-        breakpoints: Option<Breakpoints>,
-    ) -> Result<Self> {
+    /// Gives a process that has the arena of `old` another, which is the `spare` one if that works.
+    pub(crate) fn create(tracee: &mut Tracee, arena: Arena, old: &Self, spare: Option<Rc<Port>>) -> Result<Self> {
         tracee.while_reachable(|tracee| {
             let memory =
                 ForcedMemory::open(tracee.tid).map_err(|error| Error::Host("read the program's memory", error))?;
             tracee.forced_memory = Some(memory.clone());
-            Ok(Self::new(Port::create(tracee, arena, empty_text)?, memory, breakpoints))
+            let port = Port::create(tracee, arena, spare, |text| old.port.stage(text))?;
+            let mut new = Self::new(port, memory, old.breakpoints.clone());
+            new.stream.sifter = old.stream.sifter.as_ref().map(|sifter| sifter.copy_to(new.port.clone()));
+            Ok(new)
         })
-    }
-
-    /// Takes over the contents of another engine's D1.
-    pub(crate) fn with_sieve_of(mut self, other: &Self) -> Self {
-        self.stream.sifter = other.stream.sifter.as_ref().map(|sifter| sifter.copy_to(self.port.clone()));
-        self
     }
 
     /// Writes as a debugger does, which also grows the stack.
@@ -134,6 +130,11 @@ impl Engine {
             self.port.memory.use_huge_page(Arena::CODE.start + self.huge_pages * HUGE_PAGE);
             self.huge_pages += 1;
         }
+    }
+
+    /// Whether tracer and thread are likely to find each other awake.
+    pub(crate) fn is_polling(&self) -> bool {
+        has_spare_core() && !self.polling.is_exhausted()
     }
 
     pub(crate) fn drain(&mut self, observer: &mut dyn Observer) -> Result<()> {
@@ -180,6 +181,7 @@ impl Process {
     /// The code in `range` has gone or changed.
     pub(crate) fn forget_code(&mut self, range: Range<GuestAddr>) {
         self.engine.code.forget();
+        self.engine.sources.forget(&range);
         self.engine.stepper.forget(&range);
         self.with_cache(|cache, environment| cache.invalidate(range, environment));
     }
@@ -299,6 +301,7 @@ impl<'w> Runner<'_, 'w> {
             self.process.with_cache(|cache, environment| cache.flush(mode, environment));
             self.process.engine.stream.restart(mode.layout);
             self.process.engine.stepper = Stepper::default();
+            self.process.engine.sources.expect_nothing();
             (self.process.engine.started, self.process.engine.survey) = (true, None);
             self.process.observer.restart(mode.layout);
         } else if self.engine_kind == crate::Engine::Translate {

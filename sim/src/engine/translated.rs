@@ -296,7 +296,7 @@ impl Translated<'_, '_> {
         };
         engine.stream.publish(CacheAddr(registers.r11));
         engine.stream.make_room_for_misses(&mut *self.process.observer)?;
-        let ahead = if has_spare_core() && !engine.polling.is_exhausted() { 0 } else { AHEAD };
+        let ahead = if engine.is_polling() { 0 } else { AHEAD };
         self.process.straighten();
         registers.rip =
             self.process.with_cache(|cache, environment| cache.serve(reason, destination, ahead, environment)).0;

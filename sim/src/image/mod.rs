@@ -20,7 +20,8 @@ use std::io;
 use std::ops::Range;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use translate::{CacheAddr, Routines};
+use std::rc::Rc;
+use translate::{Arena, CacheAddr, Routines};
 
 const PURPOSE: &str = "move the program to its fixed addresses";
 const READ_WRITE: i32 = libc::PROT_READ | libc::PROT_WRITE;
@@ -35,7 +36,7 @@ pub(crate) struct Loaded {
 /// A program that is ready for its first instruction.
 pub(crate) struct Image {
     pub(crate) space: Space,
-    pub(crate) port: Port,
+    pub(crate) port: Rc<Port>,
     pub(crate) memory: ForcedMemory,
 }
 
@@ -69,7 +70,8 @@ impl Loaded {
         self.start.command()
     }
 
-    pub(crate) fn install(self, tracee: &mut Tracee, machine: &Machine, random: &mut Random) -> Result<Image> {
+    /// `spare` finds an arena that another process has left at a place.
+    pub(crate) fn install(self, tracee: &mut Tracee, machine: &Machine, random: &mut Random, spare: impl FnOnce(Arena) -> Option<Rc<Port>>) -> Result<Image> {
         let (groups, mut space) = (self.groups(), Space::default());
         tracee.forced_memory = Some(self.memory.clone());
         let foothold = self.gain_foothold(tracee)?;
@@ -77,7 +79,8 @@ impl Loaded {
         let (groups, old_stack) = stage(tracee, groups, old_stack)?;
 
         let arena = space.reserve_arena(layout::ARENAS).expect("the space is all but empty");
-        let port = Port::create(tracee, arena, foothold + (PAGE - 1))?;
+        let text_place = foothold + PAGE / 2;
+        let port = Port::create(tracee, arena, spare(arena), |text| (self.memory.write(text_place, text), text_place).1)?;
         tracee.inject(Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
 
         let mut shifts = Vec::new();

@@ -65,6 +65,12 @@ impl SharedMemory {
         self.atomic(offset).store(value, Ordering::Release);
     }
 
+    /// Wakes a thread of any process that waits on the futex at `offset`.
+    pub(crate) fn wake(&self, offset: usize) {
+        // SAFETY: the word is mapped, and the call only takes its place as a key.
+        unsafe { libc::syscall(libc::SYS_futex, self.atomic(offset).as_ptr(), libc::FUTEX_WAKE, 1) };
+    }
+
     pub(crate) fn read(&self, offset: usize, units: &mut [u32]) {
         let length = size_of_val(units);
         // SAFETY: the source is mapped and apart from `units`, in which any bits are valid. A write by the other

@@ -123,6 +123,11 @@ impl SignalInfo {
         Self { number: first as i32, error: (first >> 32) as i32, code: code as i32, fields }
     }
 
+    pub(crate) fn to_words(self) -> [u64; 16] {
+        let head = [u64::from(self.number as u32) | (self.error as u64) << 32, u64::from(self.code as u32)];
+        std::array::from_fn(|index| *head.get(index).unwrap_or_else(|| &self.fields[index - head.len()]))
+    }
+
     /// Queues it for a process or one of its threads. The kernel allows that only for negative codes.
     pub(crate) fn send(&self, process: Tid, thread: Option<Tid>) -> nix::Result<()> {
         let (process, info) = (process.as_raw(), std::ptr::from_ref(self));

@@ -16,7 +16,7 @@ use crate::tracee::Tracee;
 use events::{Backing, GuestAddr, Mapping};
 use libc::*;
 use std::collections::VecDeque;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::ops::Range;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::rc::Rc;
@@ -275,16 +275,19 @@ impl Mappings<'_> {
 
     fn add_region(&mut self, range: Range<GuestAddr>, region: Region, link: Option<&procfs::Entry>) -> Result<()> {
         self.vacate(&range, region.is_executable())?;
-        self.announce(range.clone(), &region, link);
+        if let Some(file) = self.announce(range.clone(), &region, link).filter(|_| link.is_some()) {
+            self.process.note_source(range.clone(), &region, &file);
+        }
         self.process.space.borrow_mut().insert(range, region);
         Ok(())
     }
 
-    /// Tells the observer of a region. `link` is a surer way to its file than the path.
-    pub(crate) fn announce(&mut self, range: Range<GuestAddr>, region: &Region, link: Option<&procfs::Entry>) {
+    /// Tells the observer of a region. `link` is a surer way to its file than the path. Returns the
+    /// file's status if the region holds code.
+    pub(crate) fn announce(&mut self, range: Range<GuestAddr>, region: &Region, link: Option<&procfs::Entry>) -> Option<Metadata> {
         let executable = region.is_executable();
         let backing = match &region.content {
-            Content::Hidden => return,
+            Content::Hidden => return None,
             Content::Anonymous => Backing::Anonymous,
             Content::Heap => Backing::Heap,
             Content::Stack => Backing::Stack,
@@ -301,10 +304,12 @@ impl Mappings<'_> {
                 }
             }
         };
+        let status = if let Backing::File { file: Some(file), .. } = &backing { file.metadata().ok() } else { None };
         self.process.observer.mapped(Mapping { range: range.clone(), executable, backing });
         if let Some(pattern) = self.fast_forward.filter(|_| executable) {
             self.process.set_breakpoints(pattern, range);
         }
+        status
     }
 
     /// Moves the arena if the program wants its place.
@@ -314,13 +319,10 @@ impl Mappings<'_> {
             return Ok(());
         }
         self.process.clock(self.tracee.tid, self.time).sync()?;
-        let breakpoints = self.process.engine.breakpoints.take();
         let zones = [layout::ARENAS.start..wanted.start.min(layout::ARENAS.end), wanted.end..layout::END];
         let arena = zones.into_iter().find_map(|zone| self.process.space.borrow_mut().reserve_arena(zone));
         let arena = arena.ok_or(Error::Host("find room for the code cache", std::io::ErrorKind::OutOfMemory.into()))?;
-        let empty_text = self.process.engine.port.stage(&[0]);
-        let engine = Engine::create(self.tracee, arena, empty_text, breakpoints)?;
-        self.process.engine = engine.with_sieve_of(&self.process.engine);
+        self.process.engine = Engine::create(self.tracee, arena, &self.process.engine, None)?;
         self.process.space.borrow_mut().abandoned.push(Arena::at(old.start));
         self.unmap_abandoned_arenas()
     }

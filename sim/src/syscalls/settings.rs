@@ -34,6 +34,7 @@ impl Settings<'_, '_> {
                 self.thread.robust_list = call.pointer(0);
                 Ok(Plan::Pass)
             }
+            SYS_sigaltstack => Ok(Plan::Pass),
             SYS_prctl => self.prctl(call),
             SYS_seccomp => match call.args[0] as u32 {
                 SECCOMP_SET_MODE_STRICT if call.args[1..3] == [0, 0] => self.enter_strict_mode(),

@@ -154,7 +154,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     table! {
         local => [
             SYS_getcwd SYS_fchdir SYS_lseek SYS_fadvise64 SYS_getuid SYS_geteuid SYS_getgid SYS_getegid SYS_getgroups
-            SYS_getresuid SYS_getresgid SYS_umask SYS_sigaltstack SYS_rt_sigpending SYS_pipe SYS_pipe2 SYS_socket
+            SYS_getresuid SYS_getresgid SYS_umask SYS_rt_sigpending SYS_pipe SYS_pipe2 SYS_socket
             SYS_socketpair SYS_eventfd2 SYS_epoll_create1 SYS_getsockname SYS_getpeername
         ];
         local.path(0) => [SYS_chdir];
@@ -278,7 +278,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
         traced(Setting) => [
             SYS_prctl SYS_seccomp SYS_personality SYS_userfaultfd SYS_setuid SYS_setgid SYS_setreuid SYS_setregid
-            SYS_setresuid SYS_setresgid SYS_setfsuid SYS_setfsgid SYS_capset SYS_unshare SYS_setns
+            SYS_setresuid SYS_setresgid SYS_setfsuid SYS_setfsgid SYS_capset SYS_unshare SYS_setns SYS_sigaltstack
         ];
         traced(Setting).reveals(Id) => [SYS_set_tid_address];
         Entry::new(Setting, Always).translated() => [SYS_set_robust_list];

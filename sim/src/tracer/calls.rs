@@ -14,6 +14,7 @@ impl Tracer<'_> {
     pub(super) fn handle(&mut self, tid: Tid, mut stop: Stop) -> Result<()> {
         while let Stop::SystemCall(restart) = stop {
             let call = self.threads[&tid].tracee.registers.call();
+            self.prepare_sleepers(tid, call)?;
             self.prepare_residents(tid, call)?;
             let thread = self.threads.get_mut(&tid).ok_or(Halt::Gone)?;
             if thread.tracee.signal().is_some() && call.number != libc::SYS_rt_sigreturn
@@ -43,6 +44,9 @@ impl Tracer<'_> {
 
     /// Returns `None` for a call that has no result.
     fn begin_call(&mut self, tid: Tid, call: Call) -> Result<Option<Outcome>> {
+        if Entry::of(call.number).treatment == Treatment::Setting {
+            self.frame_models.remove(&tid);
+        }
         let mut guest = self.guest(tid);
         // A supervisor could let these go on behind the tracer's back.
         let is_tracers = matches!(Entry::of(call.number).treatment, Treatment::Lifetime | Treatment::Memory);
@@ -66,7 +70,8 @@ impl Tracer<'_> {
             libc::SYS_execve | libc::SYS_execveat => self.execve(tid, call),
             libc::SYS_exit | libc::SYS_exit_group => self.exit(tid, call).map(|()| None),
             libc::SYS_rt_sigreturn => self.sigreturn(tid, call).map(|()| None),
-            _ => syscalls::begin(&mut guest, call).map(Some),
+            libc::SYS_kill | libc::SYS_tkill | libc::SYS_tgkill if self.raise(tid, call)? => Ok(None),
+            _ => syscalls::begin(&mut self.guest(tid), call).map(Some),
         }
     }
 

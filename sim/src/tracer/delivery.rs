@@ -1,19 +1,17 @@
 //! The way from a signal into its handler, or to the end of the process.
 
+use super::frame::Frame;
 use crate::error::{Error, Halt, Result};
-use crate::machine::SIGNAL_FRAME_DEPTH;
 use crate::os::procfs;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, NO_CALL, RESUME_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::process::{Action, Process, Thread};
 use crate::tracee::{Entry, State};
-use events::{GuestAddr, GuestMemory};
+use crate::os::memory::to_bytes;
+use events::GuestAddr;
 use std::time::{Duration, Instant};
 use translate::Arrival;
-
-/// Where a handler's frame has the mask to go back to: in `uc_sigmask`, and again in the `sigcontext`.
-const SAVED_MASKS: [u64; 2] = [8 + 296, 8 + 208];
 
 pub(super) struct Delivery<'a> {
     pub(super) thread: &'a mut Thread,
@@ -102,7 +100,7 @@ impl Delivery<'_> {
             actions.set(signal, Action::default());
         }
         tracee.state = State::Stopped;
-        for (mask, offset) in mask.into_iter().flat_map(|mask| SAVED_MASKS.map(|offset| (mask, offset))) {
+        for (mask, offset) in mask.into_iter().flat_map(|mask| Frame::MASKS.map(|word| (mask, 8 * word as u64))) {
             tracee.memory().write_words(tracee.registers.sp() + offset, &[mask.0]);
         }
         if self.is_machine_fixed {
@@ -111,26 +109,12 @@ impl Delivery<'_> {
         Ok(self.process.observer.signal_entered(interrupted.pc(), self.thread.tracee.registers.sp())?)
     }
 
-    /// Moves the frame to a depth that does not depend on the size of the host's vector registers. Their save area
-    /// stays where it is, since the frame points to it.
+    /// See [`Frame::fixed_place`].
     fn deepen_frame(&mut self, interrupted: GuestAddr) {
-        /// The return address, the `ucontext` and the `siginfo`.
-        const FRAME: usize = 8 + 304 + 128;
-        const RED_ZONE: u64 = 128;
         let (memory, registers) = (self.thread.tracee.memory(), &mut self.thread.tracee.registers);
-        let Some([base, _, size]) = memory.words(registers.sp() + 24) else { return };
-        let alternate = GuestAddr(base)..GuestAddr(base) + size;
-        let is_alternate = alternate.contains(&registers.sp());
-        let top =
-            if is_alternate && !alternate.contains(&interrupted) { alternate.end } else { interrupted - RED_ZONE };
-        let place = GuestAddr((top - SIGNAL_FRAME_DEPTH).0 & !63) - 8;
-        // A small alternate stack may be enough natively, and not with the gap.
-        let is_tight = is_alternate && place < alternate.start + SIGNAL_FRAME_DEPTH - 256;
-        let mut frame = [0; FRAME];
-        if place < registers.sp()
-            && !is_tight
-            && memory.read(registers.sp(), &mut frame) == FRAME
-            && self.process.engine.force_write(place, &frame)
+        if let Some(frame) = Frame::read(&memory, registers.sp())
+            && let Some(place) = frame.fixed_place(registers.sp(), interrupted)
+            && self.process.engine.force_write(place, &to_bytes(&frame.0))
         {
             let shift = registers.sp() - place;
             (registers.rsp, registers.rsi, registers.rdx) = (place.0, registers.rsi - shift, registers.rdx - shift);

@@ -9,11 +9,10 @@ use crate::os::registers::Call;
 use crate::os::waiter::Status;
 use crate::os::{Tid, procfs};
 use crate::process::{Actions, Process, Thread, ThreadTraits, Traits};
-use crate::space::Content;
+use crate::space::{Content, FileId};
 use crate::syscalls::{self, Outcome, Pending, Wait};
 use crate::timers::TimerId;
 use crate::tracee::{Entry, Tracee};
-use crate::world::Guest;
 use events::{Pid, ThreadNumber};
 use std::cell::RefCell;
 use std::os::unix::fs::MetadataExt;
@@ -41,15 +40,15 @@ impl Tracer<'_> {
             return Err(Error::Exec(std::io::Error::other("it is a 32-bit program; build it for x86-64")).into());
         }
         let Image { space, port, memory } =
-            Loaded::read(&tracee)?.install(&mut tracee, &self.world.machine, &mut random)?;
+            Loaded::read(&tracee)?.install(&mut tracee, &self.world.machine, &mut random, |_| None)?;
         let engine = Engine::new(port, memory, self.world.config.fast_forward.is_some().then(Breakpoints::default));
         let observer = self.world.monitor.session.observe(Pid(id.as_raw() as u32))?;
         let mut traits = Traits::new(inherited_actions(id));
         syscalls::mark_inherited(id, &mut traits.descriptors, &self.world.machine, &mut self.world.monitor);
         self.add_process(Process::new(id, observer, Rc::new(RefCell::new(space)), engine, traits, random));
         self.add_thread(Thread::new(tracee, id, ThreadNumber(1), ThreadTraits::default()));
+        self.begin_program(id, executable_of(id));
         let mut guest = self.guest(id);
-        begin_program(&mut guest);
         if guest.world.machine.is_fixed() { syscalls::raise_stack_limit(guest.caller()) } else { Ok(()) }
     }
 
@@ -114,16 +113,37 @@ impl Tracer<'_> {
         let Some(loaded) = self.load_if_followed(&tracee)? else {
             tracee.resume(Until::Detached, None)?;
             self.unfollowed.insert(id);
-            return Ok(self.forget_process(id)?);
+            return Ok(self.forget_process(id, true)?);
         };
         let (command, process) = (loaded.command(), self.processes.get_mut(&id).expect("the process is alive"));
-        let Image { space, port, memory } = loaded.install(&mut tracee, &self.world.machine, &mut process.random)?;
+        let (program, spares) = (executable_of(id), &self.spares);
+        let Image { space, port, memory } = loaded.install(&mut tracee, &self.world.machine, &mut process.random, |arena| spares.find(program, arena))?;
         process.observer.exec(&command)?;
-        process.engine = Engine::new(port, memory, process.engine.breakpoints.is_some().then(Breakpoints::default));
+        let engine = Engine::new(port, memory, process.engine.breakpoints.is_some().then(Breakpoints::default));
+        let retired = std::mem::replace(&mut process.engine, engine).retire(&mut *process.observer);
         (process.space, process.traits.actions) = (Rc::new(RefCell::new(space)), inherited_actions(id));
         self.add_thread(Thread::new(tracee, id, number, traits));
-        begin_program(&mut self.guest(id));
+        self.begin_program(id, program);
+        retired.into_iter().for_each(|spare| self.spares.add(spare));
         Ok(())
+    }
+
+    fn begin_program(&mut self, id: Tid, program: Option<FileId>) {
+        self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.spares));
+        let mut guest = self.guest(id);
+        let traits = &mut guest.process.traits;
+        (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) = (true, true, false, false);
+        traits.descriptors.forget(|fd| procfs::descriptor(id, fd).metadata().is_err());
+
+        let (link, inode) = (procfs::path(id, "exe"), program.map(|file| file.inode));
+        let regions: Vec<_> = guest.process.space.borrow().regions().map(|(range, region)| (range, region.clone())).collect();
+        for (range, region) in regions {
+            let is_executable = matches!(&region.content, Content::File(file, _) if Some(file.id.inode) == inode);
+            let link = is_executable.then_some(&link);
+            if let Some(file) = syscalls::mappings(&mut guest).announce(range.clone(), &region, link) {
+                guest.process.note_source(range, &region, &file);
+            }
+        }
     }
 
     fn load_if_followed(&mut self, tracee: &Tracee) -> Result<Option<Loaded>> {
@@ -149,18 +169,8 @@ impl Tracer<'_> {
     }
 }
 
-fn begin_program(guest: &mut Guest) {
-    let (id, traits) = (guest.process.id, &mut guest.process.traits);
-    (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) = (true, true, false, false);
-    traits.descriptors.forget(|fd| procfs::descriptor(id, fd).metadata().is_err());
-    let executable = procfs::path(id, "exe");
-    let inode = executable.metadata().map(|file| file.ino()).ok();
-    let regions: Vec<_> =
-        guest.process.space.borrow().regions().map(|(range, region)| (range, region.clone())).collect();
-    for (range, region) in regions {
-        let is_executable = matches!(&region.content, Content::File(file, _) if Some(file.id.inode) == inode);
-        syscalls::mappings(guest).announce(range, &region, is_executable.then_some(&executable));
-    }
+fn executable_of(process: Tid) -> Option<FileId> {
+    procfs::path(process, "exe").metadata().ok().map(|file| FileId::of(&file))
 }
 
 fn inherited_actions(process: Tid) -> Actions {

@@ -25,20 +25,19 @@ impl Tracer<'_> {
         guest.sync()?;
         let (id, is_last) = (guest.process.id, call.number == libc::SYS_exit_group || guest.process.threads.len() == 1);
         let cleared = guest.thread.traits.clear_tid.map(|address| Key::of(&guest.process.space, address, false));
-        guest.stop()?;
         self.relabel_locks(&[tid], true);
-        let guest = self.guest(tid);
-        match guest.thread.tracee.inject(call) {
+        let mut guest = self.guest(tid);
+        let attempt = crate::remote::attempt(&mut guest.thread.tracee, call);
+        match attempt.and_then(|_| guest.stop()).and_then(|()| guest.thread.tracee.inject(call)) {
             Err(Halt::Gone) if !is_last => {}
             // Only a seccomp filter makes the call return.
             result => return result.and(Err(Halt::Gone)),
         }
         // The kernel releases the thread's futexes on its way out. A first thread is reaped only with its process.
         guest.thread.tracee.resume(Until::Signal, None)?;
-        if tid != id {
-            guest.world.monitor.waiter.wait(tid);
+        if tid == id || !matches!(guest.world.monitor.waiter.wait(tid), Some(Status::Ended(_))) {
+            self.await_death(tid);
         }
-        self.await_death(tid);
         let number = self.remove_thread(tid).number;
         self.process(id).observer.thread_ended(number)?;
         if let Some(key) = cleared {
@@ -91,6 +90,7 @@ impl Tracer<'_> {
         self.world.thread_count -= 1;
         self.world.time.cpu_times.remove(&ClockId::Thread(tid));
         self.call_starts.remove(&tid);
+        self.frame_models.remove(&tid);
         self.last.take_if(|last| *last == tid);
         self.threads.remove(&tid).expect("the thread was alive")
     }
@@ -123,7 +123,7 @@ impl Tracer<'_> {
         self.release_locks(&threads);
         self.world.disturb(None);
         self.tell_parent(parent);
-        self.forget_process(id)?;
+        self.forget_process(id, matches!(ending, Some(Ending::Exited(_))))?;
         if let Err(Halt::Failed(error)) = synced { Err(error) } else { Ok(()) }
     }
 
@@ -163,16 +163,18 @@ impl Tracer<'_> {
         None
     }
 
-    /// Forgets a process that has no threads any more.
-    pub(super) fn forget_process(&mut self, id: Tid) -> std::result::Result<(), Error> {
+    /// Forgets a process that has no threads any more. One that has crashed may have damaged its arena.
+    pub(super) fn forget_process(&mut self, id: Tid, is_sound: bool) -> std::result::Result<(), Error> {
         let Some(mut process) = self.processes.remove(&id) else { return Ok(()) };
         self.order.retain(|&other| other != id);
         self.world.time.end_process(id, process.traits.children_time);
         if let Some(parent) = process.leave_space().filter(|parent| self.threads.contains_key(parent)) {
             self.world.time.scheduler.wake(parent);
         }
-        drop(process.engine);
-        process.observer.finish().map_err(Error::Observer)
+        let engine = Some(process.engine).filter(|_| is_sound && !self.processes.is_empty());
+        process.observer.finish().map_err(Error::Observer)?;
+        engine.and_then(|it| it.retire(&mut *process.observer)).into_iter().for_each(|spare| self.spares.add(spare));
+        Ok(())
     }
 
     /// After an error: kills what is left, and keeps what has been measured as far as that still works.

@@ -5,13 +5,16 @@ mod calls;
 mod delivery;
 mod exec;
 mod exit;
+mod frame;
+mod handlers;
 mod job_control;
 mod outside;
 mod residents;
 mod signals;
 mod spawn;
+mod turns;
 
-use crate::engine::Stop;
+use crate::engine::{Spares, Stop};
 use crate::error::{Error, Halt, Result};
 use crate::monitor::Effect;
 use crate::os::Tid;
@@ -81,6 +84,8 @@ struct Tracer<'a> {
     idle_since: Option<Moment>,
     /// When the thread's current system call began, and the thread's real CPU time then.
     call_starts: FxHashMap<Tid, (Instant, Duration)>,
+    frame_models: FxHashMap<Tid, Box<handlers::FrameModel>>,
+    spares: Spares,
 }
 
 impl<'a> Tracer<'a> {
@@ -100,6 +105,8 @@ impl<'a> Tracer<'a> {
             next_sweep: Instant::now(),
             idle_since: None,
             call_starts: FxHashMap::default(),
+            frame_models: FxHashMap::default(),
+            spares: Spares::default(),
         }
     }
 
@@ -149,7 +156,7 @@ impl<'a> Tracer<'a> {
             }
             let next = self.world.time.scheduler.pick();
             if let Some(last) = self.last.take_if(|last| Some(*last) != next) {
-                self.with_thread(last, |tracer| tracer.set_aside(last))?;
+                self.with_thread(last, |tracer| tracer.set_aside(last, next))?;
                 continue;
             }
             match next {
@@ -178,28 +185,9 @@ impl<'a> Tracer<'a> {
         Ok(())
     }
 
-    /// Ends a thread's turn: its records are consumed, and it stops polling the mailbox.
-    fn set_aside(&mut self, tid: Tid) -> Result<()> {
-        let is_at_hand = self.is_at_hand(tid);
-        let mut guest = self.guest(tid);
-        guest.sync()?;
-        if is_at_hand && !guest.thread.tracee.is_running() {
-            guest.stop()?;
-        }
-        if guest.thread.tracee.signal().is_some() {
-            guest.world.time.scheduler.wake(tid);
-        }
-        Ok(())
-    }
-
     /// Does the next thing for the thread whose turn it is.
     fn advance(&mut self, tid: Tid) -> Result<()> {
-        self.last = Some(tid);
-        let guest = self.guest(tid);
-        if std::mem::replace(&mut guest.process.observed, guest.thread.number) != guest.thread.number {
-            guest.process.observer.thread_switched(guest.thread.number);
-        }
-        self.recall_resident(tid)?;
+        self.take_up(tid)?;
         let mut guest = self.guest(tid);
         if matches!(guest.thread.tracee.state, State::Listening | State::Running) {
             guest.world.time.scheduler.block(tid);

@@ -208,11 +208,12 @@ impl Tracer<'_> {
                 _ => self.with_thread(tid, |tracer| {
                     let tracee = &mut tracer.guest(tid).thread.tracee;
                     let was_stopped = matches!(tracee.state, State::Listening);
+                    let was_asleep = matches!(tracee.state, State::Asleep(_));
                     tracee.note(status)?;
-                    if was_stopped {
-                        tracer.continued(tid, status)
-                    } else {
-                        tracer.resident_stopped(tid, status, Cause::Outside)
+                    match () {
+                        () if was_stopped => tracer.continued(tid, status),
+                        () if was_asleep => tracer.sleeper_stopped(tid),
+                        () => tracer.resident_stopped(tid, status, Cause::Outside),
                     }
                 })?,
             }

@@ -2,6 +2,8 @@
 
 use super::Tracer;
 use super::delivery::Delivery;
+use super::frame::Frame;
+use super::handlers::{self, FrameModel};
 use crate::Hazard;
 use crate::error::{Error, Result};
 use crate::monitor::Target;
@@ -10,7 +12,7 @@ use crate::os::registers::{Call, RESUME_FLAG};
 use crate::os::signal::{Signal, SignalInfo};
 use crate::os::{Tid, procfs};
 use crate::parked::Channel;
-use crate::syscalls::{self, Cause, Pending, Wait};
+use crate::syscalls::{self, Cause, Conditions, Pending, Wait};
 use crate::tracee::State;
 use crate::world::Guest;
 use translate::Arrival;
@@ -34,6 +36,9 @@ impl Tracer<'_> {
             Target::Any => (self.order.clone(), None),
         };
         for id in processes {
+            if signal == Signal::STOP {
+                self.stop_sleepers(id)?;
+            }
             let Some(process) = self.processes.get(&id) else { continue };
             let (threads, is_discarded) = (process.threads.clone(), process.traits.actions.discard(signal));
             let is_hit =
@@ -94,7 +99,36 @@ impl Tracer<'_> {
         let pending = guest.thread.call.take();
         let result = pending.as_ref().map(|pending| syscalls::interrupt(&mut guest, pending));
         let mask = pending.as_ref().and_then(|pending| pending.kernel_wait()?.replaced_mask());
-        delivery(guest).enter_handler(info, result, mask)
+        let is_own = [libc::SI_USER, libc::SI_TKILL].contains(&info.code)
+            && info.sender() == Some(guest.world.ids.shown(guest.process.id))
+            && guest.world.machine.is_fixed();
+        delivery(guest).enter_handler(info, result, mask)?;
+        let tracee = &self.threads[&tid].tracee;
+        if is_own && tracee.signal().is_none() && !self.frame_models.contains_key(&tid) {
+            self.frame_models.extend(FrameModel::of(&tracee.memory(), tracee.registers.sp(), info).map(|it| (tid, it)));
+        }
+        Ok(())
+    }
+
+    /// Takes a thread that signals itself straight to its handler, if it can. Returns whether it has.
+    pub(super) fn raise(&mut self, tid: Tid, call: Call) -> Result<bool> {
+        let mut guest = self.guest(tid);
+        let info = handlers::sent_to_self(call, [tid, guest.process.id], |id| guest.world.ids.resolve(tid, id));
+        let is_watched = Conditions::of(&guest).traced || guest.process.traits.has_user_faults;
+        let Some(info) = info.filter(|_| !is_watched) else { return Ok(false) };
+        guest.sync()?;
+        let (action, resume) = (guest.process.traits.actions.get(info.signal()), guest.thread.tracee.registers.pc());
+        let (Some(model), Some(thread)) = (self.frame_models.get(&tid), self.threads.get_mut(&tid)) else {
+            return Ok(false);
+        };
+        if !handlers::enter(&mut thread.tracee, model, info, action)? {
+            return Ok(false);
+        }
+        let guest = self.guest(tid);
+        guest.thread.arrival = Arrival::MidBlock;
+        guest.world.disturb(Some(Channel::Other));
+        guest.process.observer.signal_entered(resume, guest.thread.tracee.registers.sp())?;
+        Ok(true)
     }
 
     /// Leaves signals to the kernel until the thread holds one for a handler, or none.
@@ -147,14 +181,21 @@ impl Tracer<'_> {
 
     pub(super) fn sigreturn(&mut self, tid: Tid, call: Call) -> Result<()> {
         self.call_starts.remove(&tid);
+        let tracee = &self.threads[&tid].tracee;
+        let frame = Frame::read(&tracee.memory(), tracee.registers.sp() - 8);
+        if !self.frame_models.get(&tid).zip(frame.as_ref()).is_some_and(|(model, frame)| model.survives(frame)) {
+            self.frame_models.remove(&tid);
+        }
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.stop()?;
-        guest.thread.tracee.inject(call)?;
-        let tracee = &mut guest.thread.tracee;
-        tracee.registers = ptrace::registers(tid)?;
-        tracee.registers.eflags &= !RESUME_FLAG;
-        tracee.adopt_mask()?;
+        if !frame.map_or(Ok(false), |frame| handlers::leave(&mut guest.thread.tracee, &frame))? {
+            guest.stop()?;
+            let tracee = &mut guest.thread.tracee;
+            tracee.inject(call)?;
+            tracee.registers = ptrace::registers(tid)?;
+            tracee.registers.eflags &= !RESUME_FLAG;
+            tracee.adopt_mask()?;
+        }
         guest.thread.arrival = Arrival::MidBlock;
         Ok(guest.process.observer.signal_returned()?)
     }

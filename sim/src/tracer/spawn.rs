@@ -26,22 +26,24 @@ impl Tracer<'_> {
         };
         let mut guest = self.guest(tid);
         guest.sync()?;
-        guest.stop()?;
-        let tracee = &mut guest.thread.tracee;
-        let traced = if call.number == libc::SYS_clone {
-            call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64))
-        } else {
-            call
-        };
-        // With no signal to see, the kernel has no reason to back out. The child gets the program's mask later.
-        while tracee.enter_undisturbed(traced)? != Entry::Entered {}
-        tracee.resume(Until::SystemCall, None)?;
-        if tracee.wait()? != Status::Spawned {
-            return tracee.result().map(Outcome::done_or_again);
-        }
-        let child = Tid::from_raw(nix::sys::ptrace::getevent(tid)? as i32);
+        let traced =
+            if call.number == libc::SYS_clone { call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64)) } else { call };
         let waits = flags & libc::CLONE_VFORK != 0 && flags & libc::CLONE_THREAD == 0;
-        let result = if waits { None } else { Some(tracee.finish()?) };
+        let is_remote = flags & libc::CLONE_VFORK == 0;
+        let spawned = if is_remote { crate::remote::spawn(&mut guest.thread.tracee, traced)? } else { None };
+        let (child, result) = if let Some((child, result)) = spawned {
+            (child, Some(result))
+        } else {
+            guest.stop()?;
+            let tracee = &mut guest.thread.tracee;
+            // With no signal to see, the kernel has no reason to back out. The child gets the program's mask later.
+            while tracee.enter_undisturbed(traced)? != Entry::Entered {}
+            tracee.resume(Until::SystemCall, None)?;
+            if tracee.wait()? != Status::Spawned {
+                return tracee.result().map(Outcome::done_or_again);
+            }
+            (tracee.spawned()?, if waits { None } else { Some(tracee.finish()?) })
+        };
         self.world.ids.add(child, tid, flags & libc::CLONE_THREAD == 0);
         match self.adopt_child(tid, child, call, flags) {
             Err(Halt::Gone) if flags & libc::CLONE_THREAD == 0 => drop(self.reap(child)),
@@ -67,7 +69,8 @@ impl Tracer<'_> {
         }
         let mut tracee = Tracee::adopt(child, original.gadget, waiter)?;
         let mut registers = original.registers;
-        (registers.rax, registers.rsp, registers.fs_base) = (0, tracee.registers.rsp, tracee.registers.fs_base);
+        let stack = call.pointer(1).filter(|_| call.number == libc::SYS_clone).unwrap_or(registers.sp());
+        (registers.rax, registers.rsp, registers.fs_base) = (0, stack.0, tracee.registers.fs_base);
         tracee.registers = registers;
         tracee.set_mask(original.mask);
         (tracee.is_filtered, tracee.forced_memory) = (original.is_filtered, original.forced_memory.clone());
@@ -103,17 +106,18 @@ impl Tracer<'_> {
         } else {
             (Rc::new(RefCell::new(guest.process.space.borrow().clone())), guest.process.engine.port.arena)
         };
-        let engine = Engine::create(
-            &mut tracee,
-            arena,
-            guest.process.engine.port.stage(&[0]),
-            guest.process.engine.breakpoints.clone(),
-        )?;
-        let engine = engine.with_sieve_of(&guest.process.engine);
-        let observer = guest.process.observer.fork(Pid(child.as_raw() as u32))?;
-        let traits = Traits { children_time: Nanos::ZERO, expects_kill: false, ..guest.process.traits.clone() };
+        let (parent, program) = (guest.process.id, guest.process.engine.program());
+        let spare = self.spares.find(program, arena);
+        let parent = self.processes.get_mut(&parent).ok_or(Halt::Gone)?;
+        let engine = Engine::create(&mut tracee, arena, &parent.engine, spare)?;
+        let observer = parent.observer.fork(Pid(child.as_raw() as u32))?;
+        let traits = Traits { children_time: Nanos::ZERO, expects_kill: false, ..parent.traits.clone() };
+        let parent = parent.id;
         let random = self.next_random();
-        self.add_process(Process::new(child, observer, space, engine, traits, random));
+        let mut process = Process::new(child, observer, space, engine, traits, random);
+        process.take_over(program, &mut self.spares);
+        process.inherit_sources(&self.processes[&parent].engine);
+        self.add_process(process);
         write_own_id(&tracee);
         self.add_thread(Thread::new(tracee, child, ThreadNumber(1), own_traits));
         Ok(())

@@ -71,7 +71,7 @@ pub enum Slot {
 #[non_exhaustive]
 #[doc(hidden)]
 pub enum Word {
-    /// The number of the system call of [`Reply::CALL`], and then its result.
+    /// The number of the system call of [`crate::Order::Call`], and then its result.
     Call,
     /// One of its six arguments.
     Argument(u8),
@@ -83,6 +83,16 @@ pub enum Word {
     Processor,
     /// The last reading of a clock that translated code has answered.
     Reading,
+    /// Where [`crate::Order::EnterHandler`] saves the vector registers.
+    SaveArea,
+    /// Which of them.
+    Components,
+    /// The stack pointer of [`crate::Order::LeaveHandler`].
+    Frame,
+    /// The futex that [`crate::Order::Sleep`] waits on.
+    Sleeper,
+    /// The one that it wakes.
+    Successor,
 }
 
 impl Word {
@@ -99,6 +109,11 @@ impl Word {
             Self::TimeStampOrigin => 168,
             Self::Processor => 169,
             Self::Reading => 176,
+            Self::SaveArea => 88,
+            Self::Components => 89,
+            Self::Frame => 90,
+            Self::Sleeper => 91,
+            Self::Successor => 92,
         }
     }
 }
@@ -147,12 +162,6 @@ pub enum Reply {
     Trap,
 }
 
-impl Reply {
-    /// One more state: make the system call in [`Word::Call`], and then set the mailbox to [`Self::Taken`].
-    #[doc(hidden)]
-    pub const CALL: u64 = 5;
-}
-
 /// A table from 16 bits of a key to code that checks whether it is for the target of a branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Table {
@@ -197,6 +206,11 @@ impl Arena {
     /// A byte for each descriptor, by its low 16 bits: not zero if it is marked. See [`Passage::UnlessMarked`].
     #[doc(hidden)]
     pub const MARKS: Range<usize> = 256 * KIB..320 * KIB;
+    /// The words of each [`crate::Sleeper`].
+    pub(crate) const SLEEPERS: Range<usize> = 320 * KIB..384 * KIB;
+    /// A save area of the vector registers as a signal handler finds them. The tracer writes its `MXCSR`.
+    #[doc(hidden)]
+    pub const CLEAN_STATE: usize = 384 * KIB;
     /// The size of each [`Table`], and its alignment.
     pub const TABLE_SIZE: usize = 512 * KIB;
     /// The chunks of the stream, with their guard pages.

@@ -3,14 +3,12 @@
 use crate::assembler::Assembler;
 use crate::emit::{Emitter, Progress};
 use crate::linker::{EntryPoint, HeadId, Key, Linker, Variant};
+use crate::origins::{HeadSet, Origins, Suspended};
 use crate::plan::{Guide, Plan, Request};
 use crate::recovery::{Recovery, RecoveryMap};
 use crate::{Arena, CacheAddr, Environment, Mode, Routines, Table};
-use bitvec::vec::BitVec;
 use events::{GuestAddr, Survey, Tag, Trace};
 use isa::Describer;
-use smallvec::SmallVec;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// Traces that one request may lay out end to end, each running into the next.
@@ -19,7 +17,6 @@ const MAX_CHAIN: usize = 6;
 const HEADROOM: usize = 4 << 20;
 /// Keeps the observer's tables, and ours, in proportion when a program rewrites its code without end.
 const MAX_EXITS: usize = 2_000_000;
-const PAGE_SHIFT: u32 = 12;
 
 /// Why translated code has left for the tracer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,12 +85,9 @@ pub struct Destination {
 pub struct CodeCache {
     linker: Linker,
     recovery: RecoveryMap,
-    /// The heads translated from each page.
-    pages: BTreeMap<u64, SmallVec<[HeadId; 4]>>,
-    /// Heads whose body has been overwritten by a jump to the tracer.
-    stale: BitVec,
+    origins: Origins,
     /// Heads whose trace follows the way that branches usually go, as `guide` tells.
-    guided: BitVec,
+    guided: HeadSet,
     guide: Guide,
     exits: usize,
     describer: Describer,
@@ -112,9 +106,8 @@ impl CodeCache {
         Self {
             linker: Linker::new(arena, routines, mode),
             recovery: RecoveryMap::default(),
-            pages: BTreeMap::new(),
-            stale: BitVec::new(),
-            guided: BitVec::new(),
+            origins: Origins::default(),
+            guided: HeadSet::default(),
             guide: Guide::default(),
             exits: 0,
             describer: Describer::default(),
@@ -198,7 +191,7 @@ impl CodeCache {
                 HeadId(link >> 2)
             }
             Reason::Stale(head) => {
-                self.forget(HeadId(head));
+                self.origins.forget(HeadId(head), &mut self.linker);
                 self.supply(HeadId(head), EntryPoint::Body, environment);
                 HeadId(head)
             }
@@ -235,8 +228,8 @@ impl CodeCache {
         let variants = |address| [Variant::Normal, Variant::MidBlock].map(|variant| Key { address, variant });
         let mut old = Vec::new();
         for key in survey.busy.into_iter().flat_map(variants) {
-            if let Some(head) = self.linker.find(key).filter(|&it| !self.needs_body(it) && !has(&self.guided, it)) {
-                set(&mut self.guided, head, true);
+            if let Some(head) = self.linker.find(key).filter(|&it| !self.needs_body(it) && !self.guided.has(it)) {
+                self.guided.set(head, true);
                 old.extend(self.linker.abandon(head).map(|ways| (head, ways)));
             }
         }
@@ -268,10 +261,28 @@ impl CodeCache {
 
     /// Forgets what was translated from `range`.
     pub fn invalidate(&mut self, range: Range<GuestAddr>, environment: &mut dyn Environment) {
-        let pages = range.start.0 >> PAGE_SHIFT..range.end.0.div_ceil(1 << PAGE_SHIFT);
-        let heads: Vec<_> = self.pages.extract_if(pages, |_, _| true).flat_map(|(_, heads)| heads).collect();
-        heads.into_iter().for_each(|head| self.forget(head));
+        self.origins.forget_range(&range, &mut self.linker);
         self.linker.commit(environment);
+    }
+
+    /// Forgets all code, for another process that takes the arena over. Returns what was translated from each of
+    /// `ranges`. `read` gives the bytes at an address.
+    #[doc(hidden)]
+    pub fn suspend(
+        &mut self,
+        ranges: &[Range<GuestAddr>],
+        read: impl Fn(CacheAddr) -> [u8; 5],
+        environment: &mut dyn Environment,
+    ) -> Vec<Suspended> {
+        let suspended = self.origins.suspend(ranges, read, &mut self.linker);
+        self.linker.commit(environment);
+        suspended
+    }
+
+    /// Brings back code whose range holds the same bytes again. There must have been no flush since.
+    #[doc(hidden)]
+    pub fn revive(&mut self, code: Suspended, environment: &mut dyn Environment) {
+        self.origins.revive(code, &self.linker, environment);
     }
 
     /// The program's state at `code`, if it is known there.
@@ -279,21 +290,8 @@ impl CodeCache {
         self.recovery.find(code)
     }
 
-    fn is_stale(&self, head: HeadId) -> bool {
-        has(&self.stale, head)
-    }
-
     fn needs_body(&self, head: HeadId) -> bool {
-        self.linker.address(head, EntryPoint::Body).is_none() || self.is_stale(head)
-    }
-
-    /// The first body of a head stays the place that branches lead to, so chains of jumps do not grow.
-    fn forget(&mut self, head: HeadId) {
-        if let Some(body) = self.linker.address(head, EntryPoint::Body).filter(|_| !self.is_stale(head)) {
-            let stub = self.linker.stub(head, EntryPoint::Body);
-            self.linker.redirect(body, stub);
-            set(&mut self.stale, head, true);
-        }
+        self.linker.address(head, EntryPoint::Body).is_none() || self.origins.stale.has(head)
     }
 
     /// Makes sure of an entry point and of the body behind it.
@@ -335,21 +333,15 @@ impl CodeCache {
 
     fn translate(&mut self, head: HeadId, environment: &mut dyn Environment) -> Option<HeadId> {
         let (key, mode) = (self.linker.key(head).expect("heads are never removed"), self.mode());
-        let (mid_block, guide) = (key.variant == Variant::MidBlock, has(&self.guided, head).then_some(&self.guide));
+        let (mid_block, guide) = (key.variant == Variant::MidBlock, self.guided.has(head).then_some(&self.guide));
         self.plan.make(Request { start: key.address, mid_block, mode: &mode, guide }, &mut self.describer, environment);
         self.define(environment);
-        let guide = has(&self.guided, head).then_some(&self.guide);
-        let Range { start: first, end } = self.plan.extent;
-        for page in first.0 >> PAGE_SHIFT..=first.0.max(end.0.saturating_sub(1)) >> PAGE_SHIFT {
-            let heads = self.pages.entry(page).or_default();
-            if !self.plan.volatile || !heads.contains(&head) {
-                heads.push(head);
-            }
-        }
+        let guide = self.guided.has(head).then_some(&self.guide);
+        self.origins.add(head, self.plan.extent.clone(), self.plan.volatile);
         match self.linker.address(head, EntryPoint::Body) {
             Some(first_body) => {
                 self.linker.redirect(first_body, self.linker.code.here());
-                set(&mut self.stale, head, false);
+                self.origins.stale.set(head, false);
             }
             None => self.linker.open(head, EntryPoint::Body),
         }
@@ -375,13 +367,4 @@ impl CodeCache {
             environment.define(Trace { instructions: &self.instructions, exits: &self.plan.exits }, &mut self.tags);
         }
     }
-}
-
-fn has(marks: &BitVec, head: HeadId) -> bool {
-    marks.get(head.0 as usize).is_some_and(|mark| *mark)
-}
-
-fn set(marks: &mut BitVec, head: HeadId, mark: bool) {
-    marks.resize(marks.len().max(head.0 as usize + 1), false);
-    marks.set(head.0 as usize, mark);
 }

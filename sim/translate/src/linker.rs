@@ -10,6 +10,7 @@ use events::GuestAddr;
 use iced_x86::Register::{CL, ECX, R9, R10, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use rustc_hash::FxHashMap;
+use std::num::NonZeroU32;
 
 /// What a trace is translated for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +67,8 @@ enum EntryState {
 struct Head {
     key: Key,
     entries: [EntryState; 3],
+    /// The stub that its body leads to whenever it is stale.
+    body_stub: Option<NonZeroU32>,
     has_landing: bool,
 }
 
@@ -123,7 +126,7 @@ impl Linker {
 
     pub(crate) fn head(&mut self, key: Key) -> HeadId {
         *self.ids.entry(key).or_insert_with(|| {
-            self.heads.push(Head { key, entries: [EntryState::Unused; 3], has_landing: false });
+            self.heads.push(Head { key, entries: [EntryState::Unused; 3], body_stub: None, has_landing: false });
             HeadId(self.heads.len() as u32 - 1)
         })
     }
@@ -220,6 +223,16 @@ impl Linker {
             self.side.store(at(RSP, 0), R10);
         }
         leave_for(&mut self.side, Reason::link(head, entry), self.routines.leave);
+        stub
+    }
+
+    /// The same for the body, but made only once.
+    pub(crate) fn body_stub(&mut self, head: HeadId) -> CacheAddr {
+        if let Some(offset) = self.heads[head.0 as usize].body_stub {
+            return self.code.arena.address(offset.get() as usize);
+        }
+        let stub = self.stub(head, EntryPoint::Body);
+        self.heads[head.0 as usize].body_stub = NonZeroU32::new(self.offset(stub));
         stub
     }
 

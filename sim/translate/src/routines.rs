@@ -5,13 +5,10 @@
 
 use crate::assembler::{Assembler, at, relative, sum};
 use crate::borrowed::Role;
-use crate::{Arena, CacheAddr, Mode, Passage, Reason, Reply, Slot, Table, Word};
-use iced_x86::Register::{self, AL, AX, EAX, ECX, R8, R9, R10, R11, RAX, RCX, RDI, RDX, RSI, RSP};
+use crate::{Arena, CacheAddr, Mode, Orders, Passage, Reason, Reply, Slot, Table};
+use iced_x86::Register::{self, AL, AX, ECX, R10, R11, RAX, RCX, RSP};
 use iced_x86::{Code, Instruction};
 use std::ops::Range;
-
-/// Polls of the mailbox after the tracer has taken a request: about a millisecond.
-const POLLS_ONCE_TAKEN: u32 = 50_000;
 
 /// The addresses of the shared routines.
 #[derive(Clone, Debug)]
@@ -24,9 +21,9 @@ pub struct Routines {
     pub waiting: Range<CacheAddr>,
     /// The instruction in `waiting` that raises `SIGSEGV` to stop the thread.
     pub trap: CacheAddr,
-    /// While a thread is here, it has made the call of [`Reply::CALL`], and the result is still in `rax`.
+    /// What a thread does for the tracer while it is in `waiting`.
     #[doc(hidden)]
-    pub after_remote_call: Range<CacheAddr>,
+    pub orders: Orders,
     clock_stores: [Range<CacheAddr>; 2],
     system_calls: [SystemCallRoutine; 4],
     /// Like `leave`, after the sieve has run. It overwrites `r10`.
@@ -54,7 +51,7 @@ impl Routines {
         let leave = code.here();
         save_frame(&mut code);
         let posted = code.here();
-        let (trap, after_remote_call) = await_reply(&mut code);
+        let (orders, trap) = crate::orders::assemble(&mut code);
         load_frame(&mut code);
         let waiting = posted..code.here();
 
@@ -73,7 +70,7 @@ impl Routines {
             leave,
             waiting,
             trap,
-            after_remote_call,
+            orders,
             clock_stores,
             system_calls,
             run_sieve_and_leave,
@@ -178,48 +175,6 @@ fn load_frame(code: &mut Assembler) {
     code.bare(Code::Popfq);
     general_registers().for_each(|register| code.restore(register, Slot::Frame(register)));
     code.emit(Instruction::with1(Code::Jmp_rm64, code.slot(Slot::ResumeAt)));
-}
-
-/// Falls through when told to resume. Returns the address of the trap, and [`Routines::after_remote_call`].
-fn await_reply(code: &mut Assembler) -> (CacheAddr, Range<CacheAddr>) {
-    let start = code.here();
-    code.emit(Instruction::with2(Code::Xor_r32_rm32, ECX, ECX));
-    let poll = code.here();
-    code.bare(Code::Pause);
-    code.emit(Instruction::with1(Code::Inc_rm32, ECX));
-    code.emit(Instruction::with2(Code::Mov_r32_rm32, EAX, code.slot(Slot::Mailbox)));
-    code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::Resume as i32));
-    let resume = code.forward(Code::Je_rel32_64);
-    let other_order = code.forward(Code::Ja_rel8_64);
-    code.emit(Instruction::with2(Code::Cmp_r32_rm32, ECX, code.slot(Slot::Patience)));
-    code.branch(Code::Jb_rel8_64, poll);
-    code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::Taken as i32));
-    let unheard = code.forward(Code::Jne_rel8_64);
-    code.emit(Instruction::with2(Code::Cmp_rm32_imm32, ECX, POLLS_ONCE_TAKEN));
-    code.branch(Code::Jb_rel8_64, poll);
-    code.bind(unheard);
-    let trap = code.here();
-    code.bare(Code::Hlt);
-
-    code.bind(other_order);
-    code.emit(Instruction::with2(Code::Cmp_rm32_imm8, EAX, Reply::CALL as i32));
-    code.branch(Code::Jne_rel8_64, trap);
-    let after_call = remote_call(code);
-    code.jump(start);
-    code.bind(resume);
-    (trap, after_call)
-}
-
-fn remote_call(code: &mut Assembler) -> Range<CacheAddr> {
-    code.load(RAX, code.word(Word::Call));
-    for (index, register) in (0..).zip([RDI, RSI, RDX, R10, R8, R9]) {
-        code.load(register, code.word(Word::Argument(index)));
-    }
-    code.bare(Code::Syscall);
-    let after = code.here();
-    code.store(code.word(Word::Call), RAX);
-    code.store_u32(code.slot(Slot::Mailbox), Reply::Taken as u32);
-    after..code.here()
 }
 
 /// Where a table leads for a target that has no landing pad yet.

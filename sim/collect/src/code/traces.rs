@@ -8,6 +8,7 @@ use crate::options::Attribution;
 use callgraph::{Code, Place};
 use events::{GuestAddr, Layout, MAX_PAYLOAD_WORDS, StringOp, Tag, Trace, Transfer, VectorOp};
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// The most instructions in a trace.
 pub const LONGEST_TRACE: usize = 1 << 10;
@@ -29,6 +30,8 @@ pub struct Traces {
     prefixes: FxHashMap<(u32, u16), Tag>,
     longest: usize,
     starts_taken: usize,
+    /// How many of the traces an earlier process has defined.
+    inherited: usize,
     /// What was wrong with a definition.
     flaw: Option<&'static str>,
 }
@@ -38,6 +41,19 @@ impl Traces {
         // The first exit has no valid tag, so that zeroed memory is not a record.
         let unused = Exit { trace: 0, operand: 0, retired: 0, words: 1, flow: Flow::Next };
         Self { layout, exits: vec![unused], longest: 1, ..Self::default() }
+    }
+
+    /// The same traces for another process, which numbers its objects in its own way.
+    pub fn inherited(self) -> Self {
+        Self { inherited: self.starts.len(), starts_taken: self.starts.len(), ..self }
+    }
+
+    /// Gives the inherited traces in `range` their places in this process.
+    pub fn place_inherited(&mut self, range: Range<GuestAddr>, catalog: &Catalog) {
+        let first = catalog.objects.place(range.start);
+        for start in self.starts[..self.inherited].iter_mut().filter(|start| range.contains(&start.address)) {
+            start.place = Place::new(first.object(), first.address() + (start.address - range.start));
+        }
     }
 
     #[inline]

@@ -5,7 +5,8 @@ use super::reader::Reader;
 use super::shared::Shared;
 use super::simulation::Simulation;
 use super::threads::Threads;
-use events::{Failure, Layout, Pid};
+use crate::code::Traces;
+use events::{Failure, Pid};
 use std::ffi::OsString;
 use std::rc::Rc;
 
@@ -37,10 +38,11 @@ impl Collector {
         result
     }
 
-    pub fn restart(&mut self, layout: Layout) {
-        self.sim.restart(layout);
+    /// Returns the traces that it had.
+    pub fn restart(&mut self, traces: Traces) -> Traces {
         self.threads.restart();
         self.reader.restart();
+        self.sim.restart(traces)
     }
 
     pub fn set_instrumenting(&mut self, on: bool) -> Result<(), Failure> {

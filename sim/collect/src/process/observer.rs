@@ -2,10 +2,12 @@
 
 use super::collector::Collector;
 use super::{measured, requests, status};
+use crate::code::Traces;
 use crate::output::Status;
 use events::{
     Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Skew, Survey, Tag, ThreadNumber, Trace,
 };
+use std::any::Any;
 use std::cell::{RefCell, RefMut};
 use std::ffi::OsString;
 use std::ops::Range;
@@ -125,7 +127,21 @@ impl Observer for Process {
     }
 
     fn restart(&mut self, layout: Layout) {
-        self.get().restart(layout);
+        self.get().restart(Traces::new(layout));
+    }
+
+    fn take_traces(&mut self) -> Option<Box<dyn Any>> {
+        Some(Box::new(self.get().restart(Traces::new(Layout::default()))))
+    }
+
+    fn restart_with(&mut self, traces: Box<dyn Any>) {
+        let traces = traces.downcast::<Traces>().expect("the observers of a run are of one type");
+        self.get().restart(traces.inherited());
+    }
+
+    fn reuse_traces(&mut self, range: Range<GuestAddr>) {
+        let sim = &mut self.get().sim;
+        sim.traces.place_inherited(range, &sim.catalog);
     }
 
     fn mapped(&mut self, mapping: Mapping) {

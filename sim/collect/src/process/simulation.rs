@@ -59,10 +59,11 @@ impl Simulation {
         }
     }
 
-    pub fn restart(&mut self, layout: Layout) {
+    pub fn restart(&mut self, traces: Traces) -> Traces {
         self.costs.restart(&self.traces, &self.charges.sites);
         self.models.iter().for_each(|model| model.restart());
-        (self.traces, self.charges) = (Traces::new(layout), Charges::default());
+        self.charges = Charges::default();
+        std::mem::replace(&mut self.traces, traces)
     }
 
     pub fn wanted_layout(&self) -> Layout {

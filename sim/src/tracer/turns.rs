@@ -1,0 +1,74 @@
+//! The end of one thread's turn and the start of another's.
+
+use super::Tracer;
+use crate::error::{Error, Result};
+use crate::os::Tid;
+use crate::os::registers::Call;
+use crate::sleep;
+use crate::space::{overlap, pages};
+use crate::syscalls::{Entry, Treatment};
+use crate::tracee::State;
+
+impl Tracer<'_> {
+    /// Ends a thread's turn: its records are consumed, and it stops polling the mailbox.
+    pub(super) fn set_aside(&mut self, tid: Tid, next: Option<Tid>) -> Result<()> {
+        let is_at_hand = self.is_at_hand(tid);
+        let mut guest = self.guest(tid);
+        guest.sync()?;
+        let (port, may_sleep) = (guest.process.engine.port.clone(), guest.process.engine.is_polling());
+        if let Some(next) = next.filter(|_| is_at_hand && may_sleep)
+            && let [Some(thread), Some(successor)] = self.threads.get_disjoint_mut([&tid, &next])
+            && sleep::hand_over(&mut thread.tracee, &successor.tracee)?
+        {
+            self.last = Some(next);
+            sleep::await_waking(&mut successor.tracee, &port)?;
+        }
+        let mut guest = self.guest(tid);
+        if is_at_hand && !matches!(guest.thread.tracee.state, State::Running | State::Asleep(_)) {
+            guest.stop()?;
+        }
+        if guest.thread.tracee.signal().is_some() {
+            guest.world.time.scheduler.wake(tid);
+        }
+        Ok(())
+    }
+
+    /// Begins a thread's turn, or goes on with it.
+    pub(super) fn take_up(&mut self, tid: Tid) -> Result<()> {
+        self.last = Some(tid);
+        let guest = self.guest(tid);
+        if std::mem::replace(&mut guest.process.observed, guest.thread.number) != guest.thread.number {
+            guest.process.observer.thread_switched(guest.thread.number);
+        }
+        sleep::wake(&mut guest.thread.tracee, &guest.process.engine.port)?;
+        self.recall_resident(tid)
+    }
+
+    /// Stops the sleeping threads of the caller's process, if its call could move their code or filter their calls.
+    pub(super) fn prepare_sleepers(&mut self, caller: Tid, call: Call) -> std::result::Result<(), Error> {
+        let process = self.guest(caller).process;
+        let is_in_the_way = match (Entry::of(call.number).treatment, call.number) {
+            (_, libc::SYS_seccomp | libc::SYS_mremap) => true,
+            (Treatment::Memory, _) => overlap(&pages(call.address(0), call.args[1]), &process.engine.port.arena.range()),
+            _ => false,
+        };
+        let id = process.id;
+        if is_in_the_way { self.stop_sleepers(id) } else { Ok(()) }
+    }
+
+    pub(super) fn stop_sleepers(&mut self, id: Tid) -> std::result::Result<(), Error> {
+        let threads = self.processes.get(&id).map_or(&[][..], |process| &process.threads).iter().copied();
+        let sleepers: Vec<_> = threads.filter(|tid| matches!(self.threads[tid].tracee.state, State::Asleep(_))).collect();
+        sleepers.into_iter().try_for_each(|tid| self.with_thread(tid, |tracer| tracer.sleeper_stopped(tid)))
+    }
+
+    /// Takes over a thread that was asleep. It may hold a `SIGSTOP`, which cannot be blocked.
+    pub(super) fn sleeper_stopped(&mut self, tid: Tid) -> Result<()> {
+        self.guest(tid).stop()?;
+        self.pass_unhandled(tid)?;
+        if self.threads[&tid].tracee.signal().is_some() {
+            self.world.time.scheduler.wake(tid);
+        }
+        Ok(())
+    }
+}
