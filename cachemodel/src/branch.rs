@@ -7,6 +7,18 @@ const ADDRESS_BITS: u32 = 7;
 const COUNTERS: usize = 1 << (HISTORY_BITS + ADDRESS_BITS);
 const TARGETS: usize = 512;
 
+/// All that the predictor needs to know of one execution of a conditional branch.
+#[derive(Clone, Copy, Debug, Default)]
+#[doc(hidden)]
+pub struct BranchOutcome(u8);
+
+impl BranchOutcome {
+    /// That of the branch at `address`.
+    pub fn new(address: Address, taken: bool) -> Self {
+        Self(address.0 as u8 % (1 << ADDRESS_BITS) | u8::from(taken) << ADDRESS_BITS)
+    }
+}
+
 /// Predicts conditional branches with 16384 two-bit counters, chosen by the last seven outcomes and the low seven
 /// bits of the branch's address.
 #[derive(Clone, Debug)]
@@ -32,6 +44,27 @@ impl ConditionalPredictor {
         *counter = NEXT[usize::from(taken)][usize::from(*counter % 4)];
         self.history = (self.history << 1) | usize::from(taken);
         predicted != taken
+    }
+
+    /// Does the same for each outcome, lists the index of each that was mispredicted, and returns their number.
+    /// `missed` needs room for all.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn run(&mut self, outcomes: &[BranchOutcome], missed: &mut [u16]) -> usize {
+        /// By outcome and counter, two bits each: the next counter.
+        const NEXT: u32 = 0b11_11_10_01_10_01_00_00;
+        let (counters, mut history, mut misses) = (&mut *self.counters, self.history << ADDRESS_BITS, 0);
+        for (index, &BranchOutcome(bits)) in outcomes.iter().enumerate() {
+            let (address, taken) = (usize::from(bits) % (1 << ADDRESS_BITS), u32::from(bits >> ADDRESS_BITS));
+            let counter = &mut counters[(history | address) % COUNTERS];
+            let old = u32::from(*counter);
+            *counter = (NEXT >> (8 * taken) >> (2 * old) & 3) as u8;
+            history = history << 1 | usize::from(bits) & 1 << ADDRESS_BITS;
+            missed[misses] = index as u16;
+            misses += (old >> 1 ^ taken) as usize;
+        }
+        self.history = history >> ADDRESS_BITS;
+        misses
     }
 }
 

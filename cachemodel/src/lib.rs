@@ -34,7 +34,7 @@ mod usage;
 mod ways;
 mod writeback;
 
-pub use branch::{ConditionalPredictor, IndirectPredictor};
+pub use branch::{BranchOutcome, ConditionalPredictor, IndirectPredictor};
 pub use cache::Cache;
 pub use causes::{Cause, MissClassifier};
 pub use geometry::{Geometry, GeometryError, TlbGeometry};

@@ -30,6 +30,7 @@ pub struct Image {
     elf: Arc<ElfFile>,
     code_sections: Vec<(Range<LinkAddr>, SectionKind)>,
     debug: DebugInfo,
+    has_lines: bool,
     unusable_debug_file: Option<PathBuf>,
     functions: OnceLock<SymbolTable>,
     variables: OnceLock<SymbolTable>,
@@ -51,9 +52,10 @@ impl Image {
         // A segment may begin at 0 with the headers, where linkers also leave the lines of dropped functions.
         code.start = executable().map(|section| section.addresses.start).min().unwrap_or(code.start);
         let code_sections = executable().map(|section| (section.addresses.clone(), section.kind())).collect();
+        let has_lines = debug_elf.section(".debug_line").is_some();
         let debug = DebugInfo::new(debug_elf, supplement, code);
         let (functions, variables) = Default::default();
-        Self { id, path: path.to_owned(), elf, code_sections, debug, unusable_debug_file, functions, variables }
+        Self { id, path: path.to_owned(), elf, code_sections, debug, has_lines, unusable_debug_file, functions, variables }
     }
 
     /// Its number in its library.
@@ -135,7 +137,7 @@ impl Image {
 
     /// Whether any instruction may have a source line.
     pub fn has_lines(&self) -> bool {
-        self.debug.file().section(".debug_line").is_some()
+        self.has_lines
     }
 
     /// Whether its lines take longer to read than a thread to start.

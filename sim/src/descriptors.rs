@@ -1,5 +1,6 @@
 //! The descriptors of a process that need the tracer's attention.
 
+use crate::space::FileId;
 use crate::timers::TimerId;
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
@@ -24,6 +25,20 @@ pub(crate) struct Descriptors {
     marked: FxHashMap<i32, Descriptor>,
     /// Those whose mark translated code has yet to learn of.
     changed: Vec<i32>,
+    /// What descriptors have turned out to stand for, each with the `period` in which it did.
+    files: FxHashMap<i32, (OpenFile, u64)>,
+    /// How many times translated code has been free to close unmarked descriptors.
+    period: u64,
+}
+
+/// What decides how a transfer on a file waits.
+#[derive(Clone, Copy)]
+pub(crate) struct OpenFile {
+    pub(crate) id: FileId,
+    /// An `S_IF*` value.
+    pub(crate) kind: u32,
+    /// The device, if it is one.
+    pub(crate) stands_for: u64,
 }
 
 impl Descriptors {
@@ -35,6 +50,7 @@ impl Descriptors {
         let old = if let Some(new) = descriptor { self.marked.insert(fd, new) } else { self.marked.remove(&fd) };
         if old.is_some() != descriptor.is_some() {
             self.changed.push(fd);
+            self.files.remove(&fd);
         }
     }
 
@@ -47,7 +63,32 @@ impl Descriptors {
     }
 
     pub(crate) fn forget(&mut self, is_closed: impl Fn(i32) -> bool) {
+        self.files.clear();
         self.changed.extend(self.marked.extract_if(|&fd, _| is_closed(fd)).map(|(fd, _)| fd));
+    }
+
+    /// What a descriptor is known to stand for.
+    pub(crate) fn file(&self, fd: i32) -> Option<OpenFile> {
+        let &(file, period) = self.files.get(&fd)?;
+        (period == self.period || self.marked.contains_key(&fd)).then_some(file)
+    }
+
+    pub(crate) fn remember_file(&mut self, fd: i32, file: OpenFile) {
+        self.files.insert(fd, (file, self.period));
+    }
+
+    /// Precedes each call that reaches the tracer.
+    pub(crate) fn expect(&mut self, call: crate::os::registers::Call) {
+        match altered_by(call) {
+            Some(altered) if altered.start() == altered.end() => _ = self.files.remove(&(*altered.start() as i32)),
+            Some(_) => self.files.clear(),
+            None => {}
+        }
+    }
+
+    /// Translated code is about to run, and may close unmarked descriptors unseen.
+    pub(crate) fn end_period(&mut self) {
+        self.period += 1;
     }
 
     pub(crate) fn take_changes(&mut self) -> Vec<i32> {

@@ -17,7 +17,7 @@ use translate::{Arena, CacheAddr, Order, Reply, Slot, Word};
 
 /// How long the tracer polls for the result before it sleeps between looks. The thread then waits a millisecond.
 const SPIN: Duration = Duration::from_micros(200);
-const POLLS_BETWEEN_LOOKS: u32 = 64;
+const POLLS_BETWEEN_LOOKS: u32 = 256;
 
 /// Makes a call that does not block, in whichever way is quicker, and returns its result.
 pub(crate) fn call(tracee: &mut Tracee, call: Call) -> Result<i64> {

@@ -284,6 +284,8 @@ impl Tracee {
     }
 
     fn enter_passing(&mut self, call: Call, mut signal: Option<Signal>) -> Result<Entry> {
+        // A `SIGCONT` cancels a stop signal that is held. The kernel forgets that if the thread has been stepped since.
+        signal.take_if(|signal| signal.stops() && !procfs::stays_stopped(self.tid));
         if let Some(info) = self.signal().filter(|_| signal.is_some()) {
             ptrace::set_signal_info(self.tid, &info)?;
         }

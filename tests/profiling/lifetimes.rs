@@ -45,11 +45,11 @@ fn stopping_and_continuing_the_job_loses_nothing() {
     let job = job("family");
     let started = job.start(&[]);
     started.line_after("ready");
-    for _ in 0..3 {
+    for pause in (0..40).map(|round| Duration::from_micros(round % 8 * 500)) {
         killpg(started.pid(), Signal::SIGSTOP).unwrap();
-        sleep(Duration::from_millis(30));
+        sleep(pause);
         killpg(started.pid(), Signal::SIGCONT).unwrap();
-        sleep(Duration::from_millis(10));
+        sleep(pause);
     }
     let run = started.finish();
     run.assert_success();

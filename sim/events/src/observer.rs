@@ -111,6 +111,12 @@ pub trait Observer {
     /// Whether this is a linker stub, which is worth a trace of its own for each caller.
     fn is_stub(&mut self, address: GuestAddr) -> bool;
 
+    /// Whether a trace may follow a call into a linker stub. It then ends after the stub's jump, as if that were the
+    /// call: by [`crate::Transfer::Call`], with the stack pointer from before the push.
+    fn folds_stub(&mut self, _call: GuestAddr, _stub: GuestAddr) -> bool {
+        false
+    }
+
     /// Appends a tag for each exit. At most 4,000,000 exits are defined between restarts; many never run.
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>);
 

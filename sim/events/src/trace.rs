@@ -24,7 +24,8 @@ pub struct Instruction {
     pub atomic: bool,
     /// What kind of branch it is.
     pub branch: Branch,
-    /// Whether the trace goes on at this branch's target. Such a branch is always a local jump.
+    /// Whether the trace goes on at this branch's target. Such a branch is a local jump, or a call of a stub
+    /// that the observer [folds](crate::Observer::folds_stub).
     pub followed: bool,
 }
 

@@ -83,6 +83,10 @@ impl Environment for Surroundings<'_> {
         self.observer.is_stub(address)
     }
 
+    fn folds_stub(&mut self, call: GuestAddr, stub: GuestAddr) -> bool {
+        self.observer.folds_stub(call, stub)
+    }
+
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
         self.observer.define(trace, tags);
     }

@@ -86,6 +86,9 @@ impl Translated<'_, '_> {
         let (conditions, engine, descriptors) =
             (self.conditions, &mut self.process.engine, &mut self.process.traits.descriptors);
         let (earlier, mut changed) = (engine.conditions.replace(conditions), descriptors.take_changes());
+        if conditions.none_parked {
+            descriptors.end_period();
+        }
         if earlier != Some(conditions) {
             let table: Vec<_> =
                 (0..syscalls::NUMBERS).map(|number| conditions.passage(Entry::of(number)) as u8).collect();

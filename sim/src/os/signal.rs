@@ -24,6 +24,11 @@ impl Signal {
         (1..=64).contains(&number).then_some(Self(number))
     }
 
+    /// Whether its default action is a group stop.
+    pub(crate) fn stops(self) -> bool {
+        (libc::SIGSTOP..=libc::SIGTTOU).contains(&self.0)
+    }
+
     /// Sends it to a process, which may be gone already.
     pub(crate) fn send(self, process: Tid) {
         // SAFETY: `kill` takes no pointers.

@@ -16,6 +16,7 @@ use super::table::{Entry, Treatment};
 use super::timers::TimerCalls;
 use super::transfers::Transfers;
 use super::{descriptors, paths, signals, timeouts};
+use crate::HostHazard;
 use crate::error::Result;
 use crate::os::registers::Call;
 use crate::timeline::ThreadClock;
@@ -26,6 +27,7 @@ use schedule::Nanos;
 /// Raises the hazard of the thread's call, and returns the call as the kernel has to get it.
 pub(crate) fn admit(guest: &mut Guest, call: Call) -> Result<Call> {
     let entry = Entry::of(call.number);
+    guest.process.traits.descriptors.expect(call);
     let is_start_up = is_start_up(guest, call)?;
     guest.thread.is_unused_answer = is_start_up && entry.path.is_none();
     if !Conditions::of(guest).has_met(entry.reveals) {
@@ -64,7 +66,7 @@ fn is_start_up(guest: &mut Guest, call: Call) -> Result<bool> {
 pub(crate) fn begin(guest: &mut Guest, call: Call) -> Result<Outcome> {
     let (entry, conditions) = (Entry::of(call.number), Conditions::of(guest));
     let passes =
-        !conditions.traced && !(guest.world.machine.hermetic && entry.is_translated) && guest.runner().can_pass();
+        !(conditions.traced || guest.world.machine.hermetic && entry.is_translated) && guest.runner().can_pass();
     let wait = match plan(guest, call, entry, conditions)? {
         Plan::Return(result) => return Ok(Outcome::Done(result)),
         Plan::Block(pending) => return Ok(Outcome::Blocked(pending)),
@@ -108,7 +110,8 @@ fn plan(guest: &mut Guest, call: Call, entry: &Entry, conditions: Conditions) ->
             fail(libc::ENOSYS)
         }
         Treatment::Transfer => {
-            Transfers { caller, descriptors: &mut traits.descriptors, random, time: clock.time, is_lone }.plan(call)
+            let (descriptors, has_ring) = (&mut traits.descriptors, monitor.met.has_host(HostHazard::IoUring));
+            Transfers { caller, descriptors, random, time: clock.time, is_lone, has_ring }.plan(call)
         }
         Treatment::Timeout => timeouts::plan(call, &caller.memory(), clock, is_lone),
         Treatment::Descriptor => Ok(descriptors::plan(call, &mut traits.descriptors, conditions)),

@@ -10,7 +10,7 @@ use translate::Passage;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Conditions {
     pub(crate) lone: bool,
-    pub(super) none_parked: bool,
+    pub(crate) none_parked: bool,
     /// Whether every call has to be made under ptrace.
     pub(crate) traced: bool,
     virtual_clock: bool,

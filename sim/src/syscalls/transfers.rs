@@ -6,7 +6,7 @@ use super::clocks::read_time;
 use super::machine::draw_seeded;
 use super::pending::Plan;
 use crate::caller::Caller;
-use crate::descriptors::{Descriptor, Descriptors};
+use crate::descriptors::{Descriptor, Descriptors, OpenFile};
 use crate::error::Result;
 use crate::os::memory::Memory;
 use crate::os::registers::Call;
@@ -24,15 +24,6 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 
 /// The major number of `/dev/null` and its relatives.
 const MEMORY_DEVICES: u32 = 1;
-
-/// What decides how a transfer on a file waits.
-struct OpenFile {
-    id: FileId,
-    /// An `S_IF*` value.
-    kind: u32,
-    /// The device, if it is one.
-    stands_for: u64,
-}
 
 /// A call that natively blocks until it has moved everything. An interruption makes it return short, so it is
 /// carried on, a buffer at a time.
@@ -69,6 +60,8 @@ pub(super) struct Transfers<'a> {
     pub(super) random: &'a mut Random,
     pub(super) time: &'a mut Timeline,
     pub(super) is_lone: bool,
+    /// Whether there is an io_uring, which can close descriptors unseen.
+    pub(super) has_ring: bool,
 }
 
 impl Transfers<'_> {
@@ -107,6 +100,13 @@ impl Transfers<'_> {
     }
 
     fn open_file(&mut self, fd: i32) -> Result<Option<OpenFile>> {
+        if let Some(file) = self.descriptors.file(fd).filter(|_| !self.has_ring) {
+            return Ok(Some(file));
+        }
+        Ok(self.examine(fd)?.inspect(|&file| self.descriptors.remember_file(fd, file)))
+    }
+
+    fn examine(&mut self, fd: i32) -> Result<Option<OpenFile>> {
         let status = Call::new(SYS_fstat, &[fd as u64, self.caller.stage(&[]).0]);
         if remote::attempt(self.caller.tracee, status)? == Some(0) {
             let [device, inode, _, mode, _, stands_for] = self.caller.port.staged();

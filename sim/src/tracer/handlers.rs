@@ -99,8 +99,8 @@ pub(super) fn sent_to_self(call: Call, [thread, process]: [Tid; 2], resolve: imp
         _ => return None,
     };
     // Sending those of job control also discards others.
-    let is_plain = !FAULTS.contains(&number) && !(libc::SIGCONT..=libc::SIGTTOU).contains(&number);
-    Signal::new(number).filter(|_| is_plain).map(|signal| SignalInfo::new(signal, code))
+    let is_plain = |signal: &Signal| !FAULTS.contains(&signal.0) && !signal.stops() && *signal != Signal::CONT;
+    Signal::new(number).filter(is_plain).map(|signal| SignalInfo::new(signal, code))
 }
 
 /// Ends the thread's call as one that has sent it this signal, and takes it to the handler. Returns false, with the

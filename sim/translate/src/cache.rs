@@ -337,7 +337,9 @@ impl CodeCache {
         self.plan.make(Request { start: key.address, mid_block, mode: &mode, guide }, &mut self.describer, environment);
         self.define(environment);
         let guide = self.guided.has(head).then_some(&self.guide);
-        self.origins.add(head, self.plan.extent.clone(), self.plan.volatile);
+        for code in [&self.plan.extent].into_iter().chain(&self.plan.stub) {
+            self.origins.add(head, code.clone(), self.plan.volatile);
+        }
         match self.linker.address(head, EntryPoint::Body) {
             Some(first_body) => {
                 self.linker.redirect(first_body, self.linker.code.here());

@@ -121,6 +121,11 @@ pub trait Environment {
     /// See [`events::Observer::is_stub`].
     fn is_stub(&mut self, address: GuestAddr) -> bool;
 
+    /// See [`events::Observer::folds_stub`].
+    fn folds_stub(&mut self, _call: GuestAddr, _stub: GuestAddr) -> bool {
+        false
+    }
+
     /// See [`events::Observer::define`].
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>);
 }

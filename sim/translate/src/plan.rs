@@ -3,9 +3,10 @@
 use crate::borrowed::Borrowed;
 use crate::{Arena, Environment, Mode, operands};
 use events::{Exit, GuestAddr, Leaning, Transfer};
-use iced_x86::Register;
+use iced_x86::{Mnemonic, Register};
 use isa::{Decoded, Describer, Detail, Kind, Segment};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use std::ops::Range;
 
 /// How long a trace can get.
@@ -61,6 +62,8 @@ pub(crate) struct Plan {
     pub(crate) volatile: bool,
     /// The code that the trace depends on lies within this.
     pub(crate) extent: Range<GuestAddr>,
+    /// The linker stub that it ends with, which may be far from the rest.
+    pub(crate) stub: Option<Range<GuestAddr>>,
     /// The address and bytes of each piece fetched.
     windows: Vec<(GuestAddr, [u8; WINDOW], usize)>,
     /// How far the stack pointer is above the last value examined, at most; `None` if unknown.
@@ -84,6 +87,7 @@ impl Plan {
             cut: false,
             volatile: false,
             extent: GuestAddr(0)..GuestAddr(0),
+            stub: None,
             windows: Vec::new(),
             rise: None,
             addresses: 0,
@@ -96,6 +100,7 @@ impl Plan {
         self.steps.clear();
         self.exits.clear();
         self.windows.clear();
+        self.stub = None;
         (self.start, self.volatile, self.cut) = (start, self.fetch(start, environment), false);
         (self.extent, self.addresses, self.rise) = (start..start, 0, (!request.mid_block).then_some(0));
 
@@ -118,10 +123,32 @@ impl Plan {
                         from = target;
                         continue 'path;
                     }
-                    Then::Stop => return,
+                    Then::Stop => return self.fold_stub(mode, detail, describer, environment),
                 }
             }
             return self.end_early();
+        }
+    }
+
+    /// Runs on from a last call through the linker stub that it leads to, which saves a record.
+    fn fold_stub(&mut self, mode: &Mode, detail: Detail, describer: &mut Describer, environment: &mut dyn Environment) {
+        let Some(&Decoded { kind: Kind::Call(Some(stub)), event: call, .. }) = self.steps.last() else { return };
+        // The budget is tested after every call, and only traces begin with such a test.
+        if mode.budget || self.volatile || !environment.folds_stub(call.address, stub) {
+            return;
+        }
+        let mut code = [0; 16];
+        let fetched = environment.fetch(stub, &mut code);
+        let mut steps: SmallVec<[_; 2]> = describer.read(&code[..fetched.length], stub, detail).take(2).collect();
+        steps.truncate(1 + usize::from(steps.first().is_some_and(|step| step.raw.mnemonic() == Mnemonic::Endbr64)));
+        let is_jump = |last: &&Decoded| last.kind == Kind::Jump(None) && last.raw.is_ip_rel_memory_operand();
+        let Some(jump) = steps.last().filter(is_jump).filter(|_| !fetched.volatile) else { return };
+        if steps.iter().all(|step| is_translatable(step, mode, self.arena)) {
+            self.stub = Some(stub..jump.next());
+            self.steps.last_mut().expect("the call has been added").event.followed = true;
+            self.steps.extend(steps);
+            self.exits.pop();
+            self.exit(Transfer::Call(None));
         }
     }
 
@@ -150,7 +177,7 @@ impl Plan {
             Kind::Conditional(target) | Kind::Jump(Some(target)) => target <= step.event.address,
             Kind::Call(Some(target)) => step.event.address - target < LARGE_FUNCTION,
             // A lone one is a linker stub.
-            Kind::Jump(None) => self.steps.len() > 2,
+            Kind::Jump(None) => self.steps.len() > 2 && self.stub.is_none(),
             _ => false,
         })
     }

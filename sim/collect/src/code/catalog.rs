@@ -106,6 +106,19 @@ impl Catalog {
             && !(tracks_calls && self.is_tail_call(site, target))
     }
 
+    /// Whether a call and the stub that it leads to count the same as one indirect call with the stub's instructions.
+    pub fn folds_stub(&mut self, call: GuestAddr, stub: GuestAddr, tracks_calls: bool) -> bool {
+        let (site, target) = (self.objects.place(call), self.objects.place(stub));
+        let is_near = i32::try_from((stub - call) as i64).is_ok_and(|distance| site.offset(distance) == target);
+        if !is_near || !self.objects.is_stub(target) || self.objects.is_stub(site) {
+            return false;
+        }
+        !tracks_calls || {
+            let function = self.function(target);
+            self.rules(function).skipped && self.rules(function).triggers.is_empty()
+        }
+    }
+
     /// Folds the functions of the object at `path` into their call sites from now on.
     pub fn skip_object(&self, path: &str) {
         // Objects go by the path that the kernel gives them, which has no symbolic links.

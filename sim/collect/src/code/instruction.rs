@@ -44,6 +44,7 @@ impl Instruction {
     const CONDITIONAL: u8 = 8;
     const INDIRECT: u8 = 16;
     const FOLLOWED: u8 = 32;
+    const FOLDED: u8 = 64;
 
     pub(super) fn new(instruction: &events::Instruction, offset: i32, modify: Side) -> Self {
         let mut kept = Self { offset, length: instruction.length.max(1), sizes: [0; 2], flags: 0 };
@@ -56,6 +57,16 @@ impl Instruction {
             | (u8::from(instruction.branch == Branch::Indirect) * Self::INDIRECT)
             | (u8::from(instruction.followed) * Self::FOLLOWED);
         kept
+    }
+
+    /// Marks it as part of a linker stub, whose cost is that of the call before it.
+    pub(super) fn fold(&mut self) {
+        self.flags |= Self::FOLDED;
+    }
+
+    #[inline]
+    pub fn is_folded(self) -> bool {
+        self.flags & Self::FOLDED != 0
     }
 
     /// The side and size of each data access.

@@ -70,8 +70,12 @@ pub struct Path<'a> {
 }
 
 impl Path<'_> {
+    /// The place that is charged for an instruction.
     #[inline]
-    pub fn place(&self, index: usize) -> Place {
+    pub fn place(&self, mut index: usize) -> Place {
+        while self.instructions[index].is_folded() {
+            index -= 1;
+        }
         self.start.place.offset(self.instructions[index].offset)
     }
 
@@ -107,6 +111,7 @@ impl Path<'_> {
     pub fn jump_target(&self, index: usize) -> Option<Place> {
         let on_path = self.instructions.get(index + 1).or(self.next.filter(|_| self.exit.flow == Flow::Prefix));
         match on_path {
+            Some(next) if next.is_folded() => None,
             Some(next) => self.instructions[index].is_followed().then(|| self.start.place.offset(next.offset)),
             None => self.target().filter(|_| matches!(self.exit.flow, Flow::Local | Flow::LocalJump)),
         }

@@ -93,6 +93,9 @@ impl Traces {
             self.instructions.push(Instruction::new(instruction, offset.unwrap_or(0), modify));
         }
         self.starts.push(start);
+        if self.layout.stack {
+            self.fold_stub(trace, &start, catalog);
+        }
         let (mut counted, mut addresses) = (0, 0);
         for exit in trace.exits {
             let retired = usize::from(exit.retired);
@@ -109,6 +112,18 @@ impl Traces {
             let (flow, operand) = self.classify(exit.transfer, &start, site, catalog);
             let words = addresses + self.layout.transfer_words(exit.transfer);
             tags.push(self.add_exit(self.starts.len() as u32 - 1, exit.retired, words, flow, operand));
+        }
+    }
+
+    /// See [`events::Observer::folds_stub`]. No local jump leads into a stub from outside.
+    fn fold_stub(&mut self, trace: Trace<'_>, start: &Start, catalog: &Catalog) {
+        let instructions = &mut self.instructions[start.first as usize..];
+        let is_in_stub = |it: &Instruction| catalog.objects.is_stub(start.place.offset(it.offset));
+        if trace.exits.last().is_some_and(|exit| exit.transfer == Transfer::Call(None))
+            && let Some(call) = instructions.iter().rposition(|it| !is_in_stub(it))
+            && instructions[call].is_followed()
+        {
+            instructions[call + 1..].iter_mut().for_each(Instruction::fold);
         }
     }
 

@@ -93,6 +93,11 @@ impl Observer for Process {
         sim.traces.layout().stack && sim.catalog.objects.is_stub(sim.catalog.objects.place(address))
     }
 
+    fn folds_stub(&mut self, call: GuestAddr, stub: GuestAddr) -> bool {
+        let sim = &mut self.get().sim;
+        sim.catalog.folds_stub(call, stub, sim.traces.layout().stack)
+    }
+
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
         let sim = &mut self.get().sim;
         sim.traces.define(trace, &mut sim.catalog, tags);

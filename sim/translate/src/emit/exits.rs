@@ -19,7 +19,7 @@ impl Emitter<'_> {
         if pending && last.kind != Kind::Return {
             self.record_stack(exit.transfer);
         }
-        let landing = matches!(last.kind, Kind::Call(_)).then(|| self.expect_return());
+        let landing = matches!(exit.transfer, Transfer::Call(_)).then(|| self.expect_return());
         if let Kind::Jump(None) | Kind::Call(None) = last.kind {
             self.load_target(last);
             self.progress.borrowed.go_home(&mut self.linker.code, RegisterSet::of(R10));
@@ -41,7 +41,10 @@ impl Emitter<'_> {
                 }
                 self.linker.branch(Code::Jmp_rel32_64, head, entry);
             }
-            Kind::Jump(None) => self.dispatch(),
+            Kind::Jump(None) => match self.progress.stub_call {
+                Some((call, _)) => return self.call(&call, None, landing?),
+                None => self.dispatch(),
+            },
             Kind::Call(target) => return self.call(last, target, landing?),
             Kind::Return => self.ret(last),
             Kind::SystemCall => {

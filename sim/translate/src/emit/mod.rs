@@ -44,12 +44,14 @@ pub(crate) struct Progress {
     unlisted: usize,
     /// Whether the trace has yet to compare the cursor with its mark.
     owes_comparison: bool,
+    /// In a folded stub: the call, and the state before it. Nothing else has run until the stub's jump has.
+    stub_call: Option<(Decoded, Recovery)>,
 }
 
 impl Progress {
     pub(crate) fn start(mode: &crate::Mode) -> Self {
         let advance = -4 * mode.layout.header_units() as i64;
-        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0, owes_comparison: false }
+        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0, owes_comparison: false, stub_call: None }
     }
 }
 
@@ -129,7 +131,15 @@ impl Emitter<'_> {
 
     /// Marks the next instruction as a place where the program's state is known.
     fn point(&mut self, step: &Decoded, spilled: bool) {
-        let recovery = Recovery {
+        let mut recovery = self.state_before(step, spilled);
+        if let Some((_, Recovery { address, retired, words, unlisted, .. })) = self.progress.stub_call {
+            recovery = Recovery { address, retired, words, unlisted, ..recovery };
+        }
+        self.recovery.add(self.linker.code.here(), recovery);
+    }
+
+    fn state_before(&self, step: &Decoded, spilled: bool) -> Recovery {
+        Recovery {
             address: step.event.address,
             tag: Tag(0),
             retired: self.progress.retired,
@@ -140,8 +150,7 @@ impl Emitter<'_> {
             advance: self.progress.advance as usize,
             spilled,
             repeat: None,
-        };
-        self.recovery.add(self.linker.code.here(), recovery);
+        }
     }
 
     /// Whether an exit is a branch that is seldom taken, and whose record is only a tag.
@@ -210,6 +219,8 @@ impl Emitter<'_> {
     /// Emits an instruction after which the trace, or its exit, goes straight on.
     fn straight(&mut self, step: &Decoded) {
         match step.kind {
+            Kind::Call(_) => self.progress.stub_call = Some((*step, self.state_before(step, false))),
+            _ if self.progress.stub_call.is_some() => {}
             Kind::Jump(_) if self.progress.retired > 0 => {}
             Kind::Jump(_) => {
                 self.point(step, false);

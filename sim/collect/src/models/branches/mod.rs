@@ -1,6 +1,7 @@
 //! Predicts branches, for `--branch-sim`.
 
 mod plans;
+mod window;
 
 use super::charges::{Charge, Charges};
 use super::model::{Batch, Context, Located, Model, Needs};
@@ -11,8 +12,11 @@ use cachemodel::{Address, ConditionalPredictor, IndirectPredictor};
 use callgraph::Place;
 use callgraph::profile::Event;
 use events::{GuestAddr, Rounds, StringOp, ThreadNumber};
-use plans::{Outcome, Plans};
+use crate::simd::with_simd;
+use plans::Plans;
+use window::{ROOM, Window};
 use rustc_hash::FxHashMap;
+use std::hint::select_unpredictable;
 
 /// Rounds of a string instruction after which the history and counters no longer change.
 const ROUNDS_TO_SETTLE: u64 = 16;
@@ -40,8 +44,49 @@ struct Branches {
     conditional: ConditionalPredictor,
     indirect: IndirectPredictor,
     plans: Plans,
+    /// Made for the first batch.
+    window: Option<Box<Window>>,
     /// The indirect branch that a thread last ran, while its target is unknown.
-    undecided: FxHashMap<ThreadNumber, (GuestAddr, Place)>,
+    undecided: FxHashMap<ThreadNumber, (Address, Place)>,
+}
+
+impl Branches {
+    /// Lists the mispredictions of a window, in the order of its records.
+    #[inline(always)]
+    fn predict(&mut self, window: &Window, batch: &Batch<'_>, out: &mut Charges, context: &Context<'_>) {
+        let (units, plans) = (&batch.units[batch.range.start..batch.known], &self.plans);
+        let (header, mut missed) = (batch.traces.layout().header_units(), [0; ROOM]);
+        let count = self.conditional.run(&window.outcomes[..window.conditionals], &mut missed);
+        let (conditional, indirect) = missed.split_at_mut(count);
+        let mut indirects = 0;
+        for &offset in &window.indirect_offsets[..window.indirects] {
+            let tag = units[usize::from(offset)];
+            let plan = plans.of(tag);
+            let Some(&next) = units.get(usize::from(offset) + header + 2 * words_of(tag)) else {
+                let place = out.sites.place(plan.site(plan.conditionals), batch.traces);
+                self.undecided.insert(context.thread(), (plan.indirect_address(), place));
+                break;
+            };
+            let Some(target) = plans.start(next, batch.traces) else { continue };
+            indirect[indirects] = offset;
+            indirects += usize::from(self.indirect.mispredicts(plan.indirect_address(), Address(target.0)));
+        }
+
+        let (mut conditional, mut indirect) = (&*conditional, &indirect[..indirects]);
+        let columns = [self.columns.conditional_missed, self.columns.indirect_missed];
+        for charge in out.room(count + indirects) {
+            let index = conditional.first().map_or(0, |&index| usize::from(index));
+            let offsets = [conditional.first().map(|_| &window.offsets[index]), indirect.first()];
+            let [first, second] = offsets.map(|offset| offset.copied().unwrap_or(u16::MAX));
+            let (offset, is_indirect) = (usize::from(first.min(second)), second < first);
+            let plan = plans.of(units[offset]);
+            let site = plan.site(select_unpredictable(is_indirect, plan.conditionals, window.ordinals[index]));
+            batch.prefetchers.sites.prefetch(site.0 as usize);
+            *charge = Charge::new(columns[usize::from(is_indirect)], site, offset);
+            (conditional, indirect) = (&conditional[usize::from(!is_indirect)..], &indirect[usize::from(is_indirect)..]);
+        }
+        out.filled(count + indirects);
+    }
 }
 
 impl Model for Branches {
@@ -72,36 +117,19 @@ impl Model for Branches {
         out: &mut Charges,
         context: &mut Context<'_>,
     ) -> Result<usize, StreamError> {
-        let Batch { traces, units, ref range, known, .. } = *batch;
-        let (mut at, header) = (range.start, traces.layout().header_units());
-        while at < range.end && kind_of(units[at]) != Kind::Variable {
-            let (tag, offset) = (units[at], at - range.start);
-            let plan = match self.plans.get(tag) {
-                Some(plan) => plan,
-                None => self.plans.make(traces, traces.record(units, at)?.tag, &mut out.sites),
-            };
-            for &Outcome { address, site, taken } in self.plans.outcomes(plan) {
-                if self.conditional.mispredicts(address, taken) {
-                    out.push(Charge::new(self.columns.conditional_missed, site, offset));
-                }
-            }
-            at += header + 2 * words_of(tag);
-            if let Some((site, address)) = plan.indirect {
-                if at >= known {
-                    self.undecided.insert(context.thread(), (address, out.sites.place(site, traces)));
-                } else if let Some(next) = traces.start_of(units[at])
-                    && self.indirect.mispredicts(Address(address.0), Address(next.address.0))
-                {
-                    out.push(Charge::new(self.columns.indirect_missed, site, offset));
-                }
-            }
+        let (mut window, simd) = (self.window.take().unwrap_or_else(Window::new), fearless_simd::Level::new());
+        let (units, mut offset) = (&batch.units[batch.range.clone()], 0);
+        while units.get(offset).is_some_and(|&tag| kind_of(tag) != Kind::Variable) {
+            offset = with_simd!(simd, window.fill(batch, offset, &mut self.plans, &mut out.sites))?;
+            with_simd!(simd, self.predict(&window, batch, out, context));
         }
-        Ok(at)
+        self.window = Some(window);
+        Ok(batch.range.start + offset)
     }
 
     fn resume(&mut self, address: GuestAddr, context: &mut Context<'_>) {
         if let Some((branch, place)) = self.undecided.remove(&context.thread())
-            && self.indirect.mispredicts(Address(branch.0), Address(address.0))
+            && self.indirect.mispredicts(branch, Address(address.0))
         {
             context.costs.charge(place, self.columns.indirect_missed, 1);
         }
