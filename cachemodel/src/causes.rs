@@ -1,8 +1,9 @@
 //! Why a cache misses.
 
 use crate::geometry::Shape;
-use crate::{Geometry, Line, Span};
+use crate::{Geometry, Line, Probe, Span};
 use rustc_hash::FxHashMap;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// Why an access misses, from the easiest to avoid to the hardest.
@@ -25,9 +26,9 @@ const RECENT_GROUPS: usize = 256;
 const NEVER_SEEN: u32 = u32::MAX - 1;
 const EVICTED: u32 = u32::MAX;
 /// Stands for a use of a line that has been used again since.
-const SUPERSEDED: usize = usize::MAX;
+const SUPERSEDED: u32 = u32::MAX;
 /// The uses for which there is room, beyond two for each resident line.
-const SPARE_USES: usize = 1024;
+const SPARE_USES: usize = 4096;
 
 /// A fully associative LRU cache that remembers every line it has seen, in amortised constant time for each access.
 ///
@@ -41,7 +42,7 @@ pub struct MissClassifier {
     states: Vec<u32>,
     /// The place in `states` of each line accessed, in order. Unlike a linked list, it lets a hit go ahead without
     /// waiting for the stores of the one before.
-    uses: Vec<usize>,
+    uses: Vec<u32>,
     /// The part of `uses` that holds the latest use of every resident line.
     current: Range<usize>,
     resident: usize,
@@ -70,6 +71,43 @@ impl MissClassifier {
         if first == last { cause } else { cause.max(self.access_line(last)) }
     }
 
+    /// Does the same for the accesses that these probes stand for, and gives each its cause, unless it is sure to hit.
+    /// `span` gives the access at an index, and `order` is room for an index for each.
+    #[doc(hidden)]
+    pub fn access_all(&mut self, probes: &[Probe], span: impl Fn(usize) -> Span, order: &mut [u16], causes: &mut [Cause]) {
+        // An access to the line of the one before changes nothing.
+        let (mut count, mut previous) = (0, Probe::NOTHING);
+        for (index, &probe) in probes.iter().enumerate() {
+            order[count] = index as u16;
+            count += usize::from((probe != Probe::NOTHING) & ((probe != previous) | (probe == Probe::SPLIT)));
+            previous = select_unpredictable(probe == Probe::NOTHING, previous, probe);
+        }
+        causes[..probes.len()].fill(Cause::Conflict);
+        let mut rest = &order[..count];
+        while let Some((&index, later)) = rest[self.access_resident(probes, rest)..].split_first() {
+            causes[usize::from(index)] = self.access(span(index.into()));
+            rest = later;
+        }
+    }
+
+    /// Takes the first of the chosen probes for as long as their lines are resident. Returns how many.
+    #[inline(always)]
+    fn access_resident(&mut self, probes: &[Probe], chosen: &[u16]) -> usize {
+        let (states, uses, start) = (&mut self.states[..], &mut self.uses[..], self.current.end);
+        let mut now = start;
+        for &index in chosen.iter().take(uses.len() - 1 - start) {
+            let line = probes[usize::from(index)].0;
+            let (group, first) = self.recent_groups[(line / GROUP_LINES) as usize % RECENT_GROUPS];
+            let place = first + (line % GROUP_LINES) as usize;
+            let Some(state) = states.get_mut(place).filter(|_| group == line / GROUP_LINES) else { break };
+            let Some(previous) = uses.get_mut(*state as usize) else { break };
+            (*previous, *state) = (SUPERSEDED, now as u32);
+            (uses[now], now) = (place as u32, now + 1);
+        }
+        self.current.end = now;
+        now - start
+    }
+
     /// Forgets everything.
     pub fn clear(&mut self) {
         *self = Self::new(Geometry(self.shape));
@@ -87,7 +125,7 @@ impl MissClassifier {
             self.make_room();
             if state == NEVER_SEEN { Cause::Cold } else { Cause::Capacity }
         };
-        (self.uses[now], self.current.end) = (place, now + 1);
+        (self.uses[now], self.current.end) = (place as u32, now + 1);
         if now + 1 == self.uses.len() {
             self.compact();
         }
@@ -108,6 +146,7 @@ impl MissClassifier {
     fn group_start(&mut self, group: u64) -> usize {
         *self.groups.entry(group).or_insert_with(|| {
             let start = self.states.len();
+            assert!(start < NEVER_SEEN as usize - GROUP_LINES as usize, "no host has the memory for so many lines");
             self.states.resize(start + GROUP_LINES as usize, NEVER_SEEN);
             start
         })
@@ -119,7 +158,7 @@ impl MissClassifier {
         if self.resident < self.shape.lines() {
             self.resident += 1;
         } else if let Some(oldest) = self.current.find(|&index| self.uses[index] != SUPERSEDED) {
-            self.states[self.uses[oldest]] = EVICTED;
+            self.states[self.uses[oldest] as usize] = EVICTED;
         }
     }
 
@@ -133,7 +172,7 @@ impl MissClassifier {
             kept += usize::from(place != SUPERSEDED);
         }
         for (index, &place) in self.uses[..kept].iter().enumerate() {
-            self.states[place] = index as u32;
+            self.states[place as usize] = index as u32;
         }
         self.current = 0..kept;
         self.uses.resize(2 * kept + SPARE_USES, SUPERSEDED);

@@ -14,13 +14,13 @@ const TICKS: u64 = 2;
 
 /// What a batch looks up for one access: its line, or one of two values that no line has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Probe(u64);
+pub struct Probe(pub(crate) u64);
 
 impl Probe {
     /// Stands for no access, and always hits. Its hint is not that of the first or last line of any page.
     pub const NOTHING: Self = Self(1 << 63 | 0x1555);
     /// Stands for an access to two lines, and is never found by a hint.
-    const SPLIT: Self = Self(u64::MAX - 1);
+    pub(crate) const SPLIT: Self = Self(u64::MAX - 1);
     const EMPTY_WAY: Self = Self(u64::MAX);
 
     #[inline(always)]

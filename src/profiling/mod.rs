@@ -138,9 +138,11 @@ impl<'a> Profiler<'a> {
         let scratch = self.settings.scratch_folder.as_deref().map(report::check::ScratchFolder::new);
         let _scratch = scratch.transpose().map_err(|error| error.to_string())?;
         let output = Box::new(SharedResults(self.results.clone()));
+        let mut scope = self.settings.scope();
+        scope.totals_only = matches!(self.product, Product::Table(_)) && self.settings.verify.is_none();
         let run = collect::Run::with_scope(
             self.settings.collect.clone(),
-            self.settings.scope(),
+            scope,
             self.library.clone(),
             output,
         );

@@ -182,15 +182,22 @@ fn miss_causes() {
         let mut model = MissClassifier::new(geometry);
         let mut associative = NaiveCache::new(1, geometry.sets() * geometry.ways(), geometry.line_size());
         let mut seen = HashSet::new();
-        for span in generate::trace(rng, geometry.size()) {
-            let span = span.cut_to(32);
+        let spans: Vec<_> = generate::trace(rng, geometry.size()).into_iter().map(|span| span.cut_to(32)).collect();
+        let (mut batched, prober) = (MissClassifier::new(geometry), StampedCache::new(geometry).prober());
+        let in_batches = spans.chunks(500).flat_map(|batch| {
+            let probes: Vec<_> = batch.iter().map(|&span| prober.span(span)).collect();
+            let mut causes = vec![Cause::Cold; batch.len()];
+            batched.access_all(&probes, |index| batch[index], &mut [0; 500], &mut causes);
+            causes
+        });
+        for (&span, in_batch) in spans.iter().zip(in_batches) {
             let new_lines = associative.lines(span).into_iter().filter(|&line| seen.insert(line)).count();
             let expected = match (new_lines, associative.access(span)) {
                 (1.., _) => Cause::Cold,
                 (0, false) => Cause::Capacity,
                 (0, true) => Cause::Conflict,
             };
-            assert_eq!(model.access(span), expected, "seed {seed}");
+            assert_eq!([model.access(span), in_batch], [expected; 2], "seed {seed}");
         }
     });
 }

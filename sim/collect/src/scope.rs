@@ -15,6 +15,8 @@ pub struct Scope {
     /// Chooses such times by watching the program.
     #[doc(hidden)]
     pub selector: Option<Box<dyn Selector>>,
+    /// Whether only the totals are wanted. Calls are then followed only if they decide what is collected.
+    pub totals_only: bool,
 }
 
 /// Turns collection on and off in answer to what a program does.

@@ -222,10 +222,10 @@ impl Run<'_> {
             }
             let sp = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk);
             let find_arc = || self.targets.find(IndirectTransfer { payer, tag, next: rest[length] });
-            let next = sp.and_then(
-                #[inline(always)]
-                |sp| follow(fast_path, &mut top, tag, (find_arc, slot), (payer, sp), leading),
-            );
+            let next = match sp {
+                Some(sp) => follow(fast_path, &mut top, tag, (find_arc, slot), (payer, sp), leading),
+                None => None,
+            };
             let Some(next_payer) = next else {
                 cold_path();
                 self.is_counted = true;

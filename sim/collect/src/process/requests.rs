@@ -56,7 +56,11 @@ pub fn answer(collector: &mut Collector, request: Request, memory: &dyn GuestMem
         }
         (ADD_OBJ_SKIP, Attribution::Calls) => sim.catalog.skip_object(&printf::read_string(memory, first)),
         (ZERO_STATS, Attribution::Calls) => sim.zero(partition),
-        (TOGGLE_COLLECT, Attribution::Calls) => sim.costs.graph.toggle(),
+        (TOGGLE_COLLECT, Attribution::Calls) => {
+            // A signal handler starts out collecting, and only its calls tell where it ends.
+            sim.ignores_calls = false;
+            sim.costs.graph.toggle();
+        }
         (CALLGRIND_START, Attribution::Calls) | (CACHEGRIND_START, Attribution::Symbols) => {
             collector.set_instrumenting(true)?
         }

@@ -16,6 +16,8 @@ pub struct Shared {
     pub setup: Rc<Setup>,
     pub columns: Columns,
     pub gate: Gate,
+    /// Whether nothing depends on calls, until a program turns collection on or off.
+    pub can_ignore_calls: bool,
     pub coverage: RefCell<Coverage>,
     pub output: RefCell<Box<dyn Output>>,
     /// The sum of all parts.
@@ -30,8 +32,12 @@ impl Shared {
         let [instructions, atomics] = plain(["Ir", "Ge"]);
         let own = [instructions].into_iter().chain(options.collect_bus.then_some(atomics));
         let columns = Columns::new(own.chain(models::events(&options)).collect());
+        let patterns = Patterns::new(&options, &scope);
+        let is_plain = options.collect_atstart && !options.separate_threads && !options.stacks && options.timeline.is_none();
+        let needs_calls = patterns.has_function_patterns() || !is_plain || options.caches.is_some_and(|it| it.data);
         Self {
-            setup: Rc::new(Setup { patterns: Patterns::new(&options, &scope), options, library }),
+            can_ignore_calls: scope.totals_only && scope.selector.is_none() && !needs_calls,
+            setup: Rc::new(Setup { patterns, options, library }),
             totals: RefCell::new(vec![0; columns.count()]),
             columns,
             gate: Gate::new(scope),

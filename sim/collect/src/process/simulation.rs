@@ -21,6 +21,7 @@ pub struct Simulation {
     pub parts: Parts,
     pub progress: Progress,
     pub instrumenting: bool,
+    pub ignores_calls: bool,
 }
 
 impl Simulation {
@@ -35,7 +36,7 @@ impl Simulation {
         let mut catalog = self.catalog.fork(child);
         let (graph, command) = (self.costs.graph.fork(&mut catalog), self.parts.command.clone());
         let child = Self::without_costs(self.shared.clone(), child, command, catalog, self.models.fork(), graph);
-        Self { traces: Traces::new(self.traces.layout()), instrumenting: self.instrumenting, ..child }
+        Self { traces: Traces::new(self.traces.layout()), instrumenting: self.instrumenting, ignores_calls: self.ignores_calls, ..child }
     }
 
     fn without_costs(
@@ -55,6 +56,7 @@ impl Simulation {
             parts: Parts::new(pid, command, shared.columns.count()),
             progress: Progress::new(shared.options()),
             instrumenting: shared.options().instr_atstart,
+            ignores_calls: shared.can_ignore_calls,
             shared,
         }
     }
@@ -70,7 +72,7 @@ impl Simulation {
         if !self.instrumenting {
             return Layout::default();
         }
-        let (needs, stack) = (self.models.needs(), self.shared.tracks_calls());
+        let (needs, stack) = (self.models.needs(), self.shared.tracks_calls() && !self.ignores_calls);
         Layout { addresses: needs.addresses, stack, arguments: stack && needs.watched.is_some(), sieve: needs.sieve }
     }
 

@@ -43,7 +43,7 @@ impl Flat {
         let span = |access: &Charge| Span::new(Address(access.address.0), access.size);
 
         if let Some(tlbs) = &mut tlbs {
-            let missed = first_level.find_misses(listed, &mut tlbs.itlb, &mut tlbs.dtlb);
+            let missed = first_level.find_misses(listed, &mut tlbs.itlb, &mut tlbs.dtlb, None);
             let serve = |miss: Charge, _| {
                 out.push(Charge { events: columns.tlb_misses(miss.side, tlbs.serve_miss(span(&miss))), ..miss })
             };
@@ -51,10 +51,7 @@ impl Flat {
             let splits = first_level.select(listed, |span| geometry.d1.splits(span));
             listed.merge(splits, |split, _| out.push(Charge { events: columns.splits, ..split }));
         }
-        if let Some([d1, _]) = &mut classifiers {
-            first_level.classify(listed, d1, causes);
-        }
-        let missed = first_level.find_misses(listed, &mut caches.i1, &mut caches.d1);
+        let missed = first_level.find_misses(listed, &mut caches.i1, &mut caches.d1, classifiers.as_mut().map(|[d1, _]| (d1, &mut causes[..])));
         with_simd!(
             simd,
             listed.merge(
@@ -96,23 +93,19 @@ impl FirstLevel {
         Self { simd, probes, fetches: vec![0; MOST_FETCHES], accesses: vec![0; MOST_WORDS] }
     }
 
+    /// With a classifier, also finds why the access whose address is in each word would miss.
     #[inline(never)]
-    fn find_misses(&mut self, batch: Listed<'_>, code: &mut StampedCache, data: &mut StampedCache) -> Selection<'_> {
+    fn find_misses(&mut self, batch: Listed<'_>, code: &mut StampedCache, data: &mut StampedCache, classifier: Option<(&mut MissClassifier, &mut [Cause])>) -> Selection<'_> {
         let (fetched, prober) = (&batch.lists.fetched[..batch.fetches], code.prober());
         let span = |index: usize| Span::new(fetched[index], 1);
         let fetches = code.access_all(fetched, move |address| prober.byte(address), span, &mut self.fetches);
         let probes = &mut self.probes[..batch.words.len()];
         with_simd!(self.simd, batch.probe(data.prober(), probes));
+        if let Some((classifier, causes)) = classifier {
+            classifier.access_all(probes, |index| batch.span(index), &mut self.accesses, causes);
+        }
         let accesses = data.access_all(probes, |probe| probe, |index| batch.span(index), &mut self.accesses);
         Selection { fetches: &self.fetches[..fetches], accesses: &self.accesses[..accesses] }
-    }
-
-    /// Finds why the access whose address is in each word would miss.
-    #[inline(never)]
-    fn classify(&mut self, batch: Listed<'_>, classifier: &mut MissClassifier, causes: &mut [Cause]) {
-        for index in self.select(batch, |_| true).accesses.iter().map(|&index| usize::from(index)) {
-            causes[index] = classifier.access(batch.span(index));
-        }
     }
 
     /// Picks the words whose accesses pass a test, with no branch on it.
