@@ -8,6 +8,7 @@ mod support;
 mod inputs;
 mod measure;
 mod scaling;
+mod server;
 mod workloads;
 
 use measure::{Measurement, Profiler};
@@ -15,6 +16,8 @@ use workloads::{Group, Workload};
 
 const COUNT: &[&str] = &["--tool=cachegrind", "--cache-sim=no"];
 const GRAPH: &[&str] = &["--tool=callgrind"];
+const BRANCH: &[&str] = &["--tool=callgrind", "--branch-sim=yes"];
+const TREE: &[&str] = &["--tool=callgrind", "--trace-children=yes"];
 const CACHE: &[&str] =
     &["--tool=callgrind", "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
 
@@ -44,6 +47,10 @@ impl Table {
         Self { ours, ..Self::against_valgrind(name, Group::Speed, CACHE) }
     }
 
+    const fn default_tool(name: &'static str, group: Group) -> Self {
+        Self { ours: &[], ..Self::against_valgrind(name, group, TREE) }
+    }
+
     fn print(&self, workloads: &[&Workload]) {
         println!("\n{}: {} against {}\n", self.name, Profiler::Rgrind(self.ours), self.reference);
         println!(
@@ -61,7 +68,8 @@ impl Table {
         let [native, reference, ours] = [Profiler::None, self.reference, Profiler::Rgrind(self.ours)]
             .map(|profiler| Measurement::take(&job, profiler));
         assert!(ours.output == native.output, "{} printed something else under rgrind", workload.name);
-        if let Profiler::Valgrind(_) = self.reference {
+        // Valgrind counts a parent's instructions again in its children, and follows a schedule of its own.
+        if matches!(self.reference, Profiler::Valgrind(_)) && !matches!(self.group, Group::Calls | Group::Processes) {
             let apart = ours.instructions.abs_diff(reference.instructions);
             assert!(apart <= reference.instructions / 20 + 100_000, "{}: Ir is {apart} from Valgrind's", workload.name);
         }
@@ -82,18 +90,20 @@ impl Table {
     }
 }
 
-const TABLES: [Table; 18] = [
+const TABLES: [Table; 20] = [
     Table::against_valgrind("count", Group::Speed, COUNT),
     Table::against_valgrind("graph", Group::Speed, GRAPH),
+    Table::against_valgrind("branch", Group::Speed, BRANCH),
     Table::against_valgrind("cache", Group::Speed, CACHE),
     Table::against_valgrind("startup", Group::Startup, GRAPH),
     Table::against_valgrind("kernel", Group::Kernel, GRAPH),
+    Table::default_tool("calls", Group::Calls),
+    Table::default_tool("processes", Group::Processes),
     Table::on_one_core("count-one-core", COUNT),
     Table::on_one_core("graph-one-core", GRAPH),
     Table::on_one_core("cache-one-core", CACHE),
     Table::variant("callgraph", &["--tool=callgraph"], GRAPH),
     Table::variant("cachesim", &["--tool=cachesim"], CACHE),
-    Table::variant("branches", &["--tool=callgrind", "--branch-sim=yes"], GRAPH),
     Table::variant("threads", &["--tool=callgrind", "--separate-threads=yes"], GRAPH),
     Table::variant("off", &["--tool=callgrind", "--instr-atstart=no"], GRAPH),
     Table::against_plain_caches("causes", &["--tool=cachesim", "--miss-causes=yes"]),
@@ -111,7 +121,7 @@ fn chosen<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, arguments: &[String]
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let tables: Vec<_> = TABLES.iter().map(|table| table.name).chain(["scaling"]).collect();
+    let tables: Vec<_> = TABLES.iter().map(|table| table.name).chain(["scaling", "redis"]).collect();
     let known: Vec<_> = tables.iter().copied().chain(workloads::ALL.iter().map(|workload| workload.name)).collect();
     if let Some(word) = arguments.iter().find(|word| !known.contains(&word.as_str())) {
         eprintln!("{word} is neither a table nor a workload; there are: {}", known.join(" "));
@@ -120,7 +130,11 @@ fn main() {
     println!("The fastest of up to {} runs of each, in wall time.", measure::RUNS);
     for name in chosen(&tables, |name| name, &arguments) {
         let Some(table) = TABLES.iter().find(|table| table.name == *name) else {
-            scaling::print();
+            if *name == "redis" {
+                server::print()
+            } else {
+                scaling::print()
+            }
             continue;
         };
         let mut workloads = chosen(&workloads::ALL, |workload| workload.name, &arguments);

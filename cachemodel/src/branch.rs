@@ -51,25 +51,16 @@ impl ConditionalPredictor {
     #[doc(hidden)]
     #[inline(always)]
     pub fn run(&mut self, outcomes: &[BranchOutcome], missed: &mut [u16]) -> usize {
-        /// By outcome and counter, two bits each: the next counter.
-        const NEXT: u32 = 0b11_11_10_01_10_01_00_00;
         let (counters, mut history, mut misses) = (&mut *self.counters, self.history << ADDRESS_BITS, 0);
-        for (first, group) in (0..).step_by(u64::BITS as usize).zip(outcomes.chunks(u64::BITS as usize)) {
-            // A bit for each, so that no store's address has to wait for a counter.
-            let mut wrong = 0u64;
-            for &BranchOutcome(bits) in group {
-                let (address, taken) = (usize::from(bits) % (1 << ADDRESS_BITS), u32::from(bits >> ADDRESS_BITS));
-                let counter = &mut counters[(history | address) % COUNTERS];
-                let old = u32::from(*counter);
-                *counter = (NEXT >> (8 * taken) >> (2 * old) & 3) as u8;
-                history = history << 1 | usize::from(bits) & 1 << ADDRESS_BITS;
-                wrong = wrong << 1 | u64::from(old >> 1 ^ taken);
-            }
-            let found = misses..misses + wrong.count_ones() as usize;
-            misses = found.end;
-            for index in missed[found].iter_mut().rev() {
-                *index = (first + group.len() - 1) as u16 - wrong.trailing_zeros() as u16;
-                wrong &= wrong - 1;
+        for (index, &BranchOutcome(bits)) in outcomes.iter().enumerate() {
+            let (address, taken) = (usize::from(bits) % (1 << ADDRESS_BITS), bits >> ADDRESS_BITS);
+            let counter = &mut counters[(history | address) % COUNTERS];
+            history = history << 1 | usize::from(bits) & 1 << ADDRESS_BITS;
+            // Most counters are at their limit. Storing those again would make each round of a loop wait for the last.
+            if *counter != 3 * taken {
+                missed[misses] = index as u16;
+                misses += usize::from(*counter >> 1 ^ taken);
+                *counter = *counter + 2 * taken - 1;
             }
         }
         self.history = history >> ADDRESS_BITS;

@@ -74,7 +74,13 @@ impl MissClassifier {
     /// Does the same for the accesses that these probes stand for, and gives each its cause, unless it is sure to hit.
     /// `span` gives the access at an index, and `order` is room for an index for each.
     #[doc(hidden)]
-    pub fn access_all(&mut self, probes: &[Probe], span: impl Fn(usize) -> Span, order: &mut [u16], causes: &mut [Cause]) {
+    pub fn access_all(
+        &mut self,
+        probes: &[Probe],
+        span: impl Fn(usize) -> Span,
+        order: &mut [u16],
+        causes: &mut [Cause],
+    ) {
         // An access to the line of the one before changes nothing.
         let (mut count, mut previous) = (0, Probe::NOTHING);
         for (index, &probe) in probes.iter().enumerate() {

@@ -55,7 +55,17 @@ impl Image {
         let has_lines = debug_elf.section(".debug_line").is_some();
         let debug = DebugInfo::new(debug_elf, supplement, code);
         let (functions, variables) = Default::default();
-        Self { id, path: path.to_owned(), elf, code_sections, debug, has_lines, unusable_debug_file, functions, variables }
+        Self {
+            id,
+            path: path.to_owned(),
+            elf,
+            code_sections,
+            debug,
+            has_lines,
+            unusable_debug_file,
+            functions,
+            variables,
+        }
     }
 
     /// Its number in its library.

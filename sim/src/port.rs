@@ -5,8 +5,8 @@ use crate::os::limits::SpareDescriptor;
 use crate::os::registers::{Call, Registers};
 use crate::os::shared::SharedMemory;
 use crate::os::{PAGE, procfs};
-use crate::tracee::Tracee;
 use crate::space::FileId;
+use crate::tracee::Tracee;
 use events::GuestAddr;
 use nix::fcntl::{FallocateFlags, fallocate};
 use std::cell::RefCell;
@@ -15,7 +15,7 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::rc::Rc;
-use translate::{Sleeper, Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Slot, Table, Word};
+use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Sleeper, Slot, Table, Word};
 
 /// In a save area: the control register of vector arithmetic.
 const MXCSR: usize = 24;
@@ -72,7 +72,8 @@ impl Port {
                 let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
                 let fd = tracee.require(PURPOSE, Call::new(libc::SYS_memfd_create, &[stage(&[0]).0, flags.into()]))?;
                 let file = procfs::descriptor(tracee.tid, fd as i32).open_for_writing();
-                let port = file.and_then(|file| Self::fill(file, arena)).map_err(|error| Error::Host(PURPOSE, error))?;
+                let port =
+                    file.and_then(|file| Self::fill(file, arena)).map_err(|error| Error::Host(PURPOSE, error))?;
                 (Rc::new(port), fd)
             }
         };
@@ -120,7 +121,9 @@ impl Port {
         }
         let (name, flags) = (stage(&[path.as_bytes(), &[0]].concat()), libc::O_RDWR | libc::O_CLOEXEC);
         let fd = tracee.inject(Call::new(libc::SYS_openat, &[libc::AT_FDCWD as u64, name.0, flags as u64]))?;
-        [0..Arena::STACK, Arena::MARKS].into_iter().for_each(|part| self.memory.write(part.start, &vec![0; part.len()]));
+        [0..Arena::STACK, Arena::MARKS]
+            .into_iter()
+            .for_each(|part| self.memory.write(part.start, &vec![0; part.len()]));
         Ok(u64::try_from(fd).ok())
     }
 

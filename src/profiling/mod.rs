@@ -140,12 +140,7 @@ impl<'a> Profiler<'a> {
         let output = Box::new(SharedResults(self.results.clone()));
         let mut scope = self.settings.scope();
         scope.totals_only = matches!(self.product, Product::Table(_)) && self.settings.verify.is_none();
-        let run = collect::Run::with_scope(
-            self.settings.collect.clone(),
-            scope,
-            self.library.clone(),
-            output,
-        );
+        let run = collect::Run::with_scope(self.settings.collect.clone(), scope, self.library.clone(), output);
         self.results.borrow_mut().events = run.events();
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
         let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());

@@ -130,6 +130,70 @@ static void signals(void)
     }
 }
 
+static char alternate[32768];
+
+// Notes all of the frame that is the same on every host, and changes some of it.
+static void inspect(int number, siginfo_t *info, void *context)
+{
+    ucontext_t *frame = context;
+    sigset_t blocked;
+    sigprocmask(SIG_BLOCK, NULL, &blocked);
+    note(number), note(info->si_code), note(info->si_pid == getpid()), note(info->si_uid == getuid());
+    note((uintptr_t)frame), note(blocked.__val[0]), note(frame->uc_sigmask.__val[0]), note(frame->uc_stack.ss_size);
+    note(frame->uc_mcontext.gregs[REG_RSP]), note(frame->uc_mcontext.gregs[REG_RIP]), note(frame->uc_flags);
+    note(_mm_getcsr()), note(frame->uc_mcontext.fpregs->mxcsr);
+    frame->uc_mcontext.gregs[REG_RAX] = ++ticks;
+    frame->uc_mcontext.fpregs->_xmm[7].element[0] += ticks;
+    if (ticks % 5 == 0) sigaddset(&frame->uc_sigmask, SIGWINCH);
+    if (ticks % 7 == 0) raise(SIGUSR2);
+}
+
+static void handlers(void)
+{
+    long process = getpid();
+    _mm_setcsr(_mm_getcsr() | _MM_ROUND_UP);
+    handle(SIGUSR2, inspect, 0);
+    for (long i = 0; i < 120; i++) {
+        if (i % 40 == 20) CHECK(sigaltstack(&(stack_t){alternate, 0, sizeof alternate - 64 * i}, NULL) == 0);
+        handle(i % 4 ? SIGUSR1 : SIGUSR2, inspect, (i % 3 ? SA_ONSTACK : 0) | (i % 8 ? 0 : SA_NODEFER));
+        long result = i % 2 ? SYS_tkill : SYS_kill, vector;
+        __asm__ volatile("movq %2, %%xmm7; syscall; movq %%xmm7, %1"
+                         : "+a"(result), "=r"(vector)
+                         : "r"(i), "D"(process), "S"(i % 4 ? SIGUSR1 : SIGUSR2)
+                         : "rcx", "r11", "xmm7", "memory");
+        note(result), note(vector), note(_mm_getcsr());
+        mask(SIG_UNBLOCK, SIGWINCH);
+    }
+}
+
+static void *identity(void *argument) { return argument; }
+
+static void *take_turns(void *number)
+{
+    for (int i = 0; i < 30; i++) {
+        note((uintptr_t)number);
+        if (i == 10 + (uintptr_t)number) note_result(kill(getpid(), SIGUSR1));
+        if (i % 10 == 0) note((uintptr_t)join(spawn(identity, number)));
+        sched_yield();
+    }
+    return NULL;
+}
+
+// A child stops and continues it while its threads sleep.
+static void switches(void)
+{
+    handle(SIGUSR1, tick, 0);
+    pthread_t others[] = {spawn(take_turns, (void *)1), spawn(take_turns, (void *)2)};
+    pid_t parent = getpid(), child = fork();
+    for (int i = 0; child == 0; i++) {
+        if (i == 20) _exit(0);
+        kill(parent, i % 2 ? SIGCONT : SIGSTOP), sched_yield();
+    }
+    take_turns(NULL);
+    join(others[0]), join(others[1]);
+    CHECK(ending(child) == 0 && ticks == 3);
+}
+
 int main(int argc, char **argv)
 {
 #define WAY(name) if (!strcmp(argv[1], #name)) name()
@@ -139,6 +203,8 @@ int main(int argc, char **argv)
     WAY(mappings);
     WAY(transfers);
     WAY(signals);
+    WAY(handlers);
+    WAY(switches);
     // Either answer costs the same.
     char ran = '0' + (*(volatile long *)(ARENA + atol(argv[2])) != 0);
     CHECK(write(2, &ran, 1) == 1);

@@ -37,6 +37,16 @@ fn faults_and_changing_code() {
 }
 
 #[test]
+fn calls_through_linker_stubs_that_are_bound_on_first_use() {
+    let job = Job::new("/bin/echo").arg("hello");
+    let options =
+        ["--deterministic", "--tool=cachesim", "--branch-sim=yes", "--collect-jumps=yes", "--separate-callers=1"];
+    let [step, translate] =
+        ["--engine=step", "--engine=translate"].map(|it| job.rgrind(&[&options[..], &[it]].concat()));
+    translate.costs().assert_same(&step.costs(), "translate and step");
+}
+
+#[test]
 fn a_contended_queue() {
     assert_agreement(&Job::new(guest_with("work/queue.c", &["-static"])).arg("100"));
 }

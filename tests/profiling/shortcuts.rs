@@ -23,8 +23,12 @@ fn assert_as_stepped(way: &str, word: Word, is_possible: bool) {
 }
 
 /// A thread polls the mailbox only if the tracer has a core of its own.
+fn has_spare_core() -> bool {
+    std::thread::available_parallelism().unwrap().get() > 1
+}
+
 fn assert_remote(way: &str) {
-    assert_as_stepped(way, Word::Argument(0), std::thread::available_parallelism().unwrap().get() > 1);
+    assert_as_stepped(way, Word::Argument(0), has_spare_core());
 }
 
 #[test]
@@ -50,6 +54,31 @@ fn transfers() {
 #[test]
 fn signals() {
     assert_remote("signals");
+}
+
+#[test]
+fn signals_to_itself() {
+    assert_as_stepped("handlers", Word::SaveArea, has_spare_core());
+}
+
+#[test]
+fn switches_between_threads() {
+    assert_as_stepped("switches", Word::Sleeper, has_spare_core());
+}
+
+#[test]
+fn a_process_takes_over_only_the_translations_that_still_hold() {
+    let function = |result: u8| [0xb8, result, 0, 0, 0, 0xc3];
+    for tool in ["--tool=callgraph", "--tool=cachesim", "--tool=cachegrind"] {
+        let [stepped, translated] = ["--engine=step", "--engine=translate"].map(|engine| {
+            let job = Job::guest("successors.c").file("1", function(1)).file("2", function(2));
+            job.rgrind(&["-q", "--hermetic", "--trace-children=yes", tool, engine])
+        });
+        translated.assert_success();
+        // Each says how many have had its arena. That of the one which crashes is not used again.
+        assert_eq!(translated.stderr, "01234560");
+        translated.costs().assert_same(&stepped.costs(), tool);
+    }
 }
 
 #[test]

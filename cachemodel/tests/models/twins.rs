@@ -228,13 +228,18 @@ fn conditional_branches() {
         let mut model = ConditionalPredictor::default();
         let (mut history, mut counters) = (vec![false; 7], HashMap::new());
         let (addresses, bias) = ([(); 6].map(|()| rng.u64(..)), rng.f32());
-        for _ in 0..3000 {
+        let (mut outcomes, mut missed, mut found) = (Vec::new(), Vec::new(), [0; 3000]);
+        for index in 0..3000 {
             let (address, taken) = (rng.choice(addresses).unwrap(), rng.f32() < bias);
             let counter = counters.entry((history[history.len() - 7..].to_vec(), address % 128)).or_insert(0i32);
             assert_eq!(model.mispredicts(Address(address), taken), (*counter >= 2) != taken, "seed {seed}");
+            outcomes.push(BranchOutcome::new(Address(address), taken));
+            missed.extend(((*counter >= 2) != taken).then_some(index));
             *counter = (*counter + if taken { 1 } else { -1 }).clamp(0, 3);
             history.push(taken);
         }
+        let count = ConditionalPredictor::default().run(&outcomes, &mut found);
+        assert_eq!(found[..count], missed, "seed {seed}");
     });
 }
 

@@ -71,7 +71,13 @@ impl Loaded {
     }
 
     /// `spare` finds an arena that another process has left at a place.
-    pub(crate) fn install(self, tracee: &mut Tracee, machine: &Machine, random: &mut Random, spare: impl FnOnce(Arena) -> Option<Rc<Port>>) -> Result<Image> {
+    pub(crate) fn install(
+        self,
+        tracee: &mut Tracee,
+        machine: &Machine,
+        random: &mut Random,
+        spare: impl FnOnce(Arena) -> Option<Rc<Port>>,
+    ) -> Result<Image> {
         let (groups, mut space) = (self.groups(), Space::default());
         tracee.forced_memory = Some(self.memory.clone());
         let foothold = self.gain_foothold(tracee)?;
@@ -80,7 +86,8 @@ impl Loaded {
 
         let arena = space.reserve_arena(layout::ARENAS).expect("the space is all but empty");
         let text_place = foothold + PAGE / 2;
-        let port = Port::create(tracee, arena, spare(arena), |text| (self.memory.write(text_place, text), text_place).1)?;
+        let port =
+            Port::create(tracee, arena, spare(arena), |text| (self.memory.write(text_place, text), text_place).1)?;
         tracee.inject(Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
 
         let mut shifts = Vec::new();

@@ -284,7 +284,12 @@ impl Mappings<'_> {
 
     /// Tells the observer of a region. `link` is a surer way to its file than the path. Returns the
     /// file's status if the region holds code.
-    pub(crate) fn announce(&mut self, range: Range<GuestAddr>, region: &Region, link: Option<&procfs::Entry>) -> Option<Metadata> {
+    pub(crate) fn announce(
+        &mut self,
+        range: Range<GuestAddr>,
+        region: &Region,
+        link: Option<&procfs::Entry>,
+    ) -> Option<Metadata> {
         let executable = region.is_executable();
         let backing = match &region.content {
             Content::Hidden => return None,

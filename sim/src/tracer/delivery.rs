@@ -2,13 +2,13 @@
 
 use super::frame::Frame;
 use crate::error::{Error, Halt, Result};
+use crate::os::memory::to_bytes;
 use crate::os::procfs;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, NO_CALL, RESUME_FLAG};
 use crate::os::signal::{Signal, SignalInfo, SignalSet};
 use crate::process::{Action, Process, Thread};
 use crate::tracee::{Entry, State};
-use crate::os::memory::to_bytes;
 use events::GuestAddr;
 use std::time::{Duration, Instant};
 use translate::Arrival;

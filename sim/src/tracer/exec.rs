@@ -117,7 +117,9 @@ impl Tracer<'_> {
         };
         let (command, process) = (loaded.command(), self.processes.get_mut(&id).expect("the process is alive"));
         let (program, spares) = (executable_of(id), &self.spares);
-        let Image { space, port, memory } = loaded.install(&mut tracee, &self.world.machine, &mut process.random, |arena| spares.find(program, arena))?;
+        let Image { space, port, memory } =
+            loaded
+                .install(&mut tracee, &self.world.machine, &mut process.random, |arena| spares.find(program, arena))?;
         process.observer.exec(&command)?;
         let engine = Engine::new(port, memory, process.engine.breakpoints.is_some().then(Breakpoints::default));
         let retired = std::mem::replace(&mut process.engine, engine).retire(&mut *process.observer);
@@ -132,11 +134,13 @@ impl Tracer<'_> {
         self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.spares));
         let mut guest = self.guest(id);
         let traits = &mut guest.process.traits;
-        (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) = (true, true, false, false);
+        (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) =
+            (true, true, false, false);
         traits.descriptors.forget(|fd| procfs::descriptor(id, fd).metadata().is_err());
 
         let (link, inode) = (procfs::path(id, "exe"), program.map(|file| file.inode));
-        let regions: Vec<_> = guest.process.space.borrow().regions().map(|(range, region)| (range, region.clone())).collect();
+        let regions: Vec<_> =
+            guest.process.space.borrow().regions().map(|(range, region)| (range, region.clone())).collect();
         for (range, region) in regions {
             let is_executable = matches!(&region.content, Content::File(file, _) if Some(file.id.inode) == inode);
             let link = is_executable.then_some(&link);

@@ -90,7 +90,11 @@ impl FrameModel {
 }
 
 /// The signal that a call sends to the thread that makes it, or to the process if this is its first thread.
-pub(super) fn sent_to_self(call: Call, [thread, process]: [Tid; 2], resolve: impl Fn(i32) -> Tid) -> Option<SignalInfo> {
+pub(super) fn sent_to_self(
+    call: Call,
+    [thread, process]: [Tid; 2],
+    resolve: impl Fn(i32) -> Tid,
+) -> Option<SignalInfo> {
     let is = |index, id| call.int(index) > 0 && resolve(call.int(index)) == id;
     let (number, code) = match call.number {
         libc::SYS_tkill if is(0, thread) => (call.int(1), libc::SI_TKILL),

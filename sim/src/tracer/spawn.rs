@@ -26,8 +26,11 @@ impl Tracer<'_> {
         };
         let mut guest = self.guest(tid);
         guest.sync()?;
-        let traced =
-            if call.number == libc::SYS_clone { call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64)) } else { call };
+        let traced = if call.number == libc::SYS_clone {
+            call.with(0, call.args[0] & !(libc::CLONE_UNTRACED as u64))
+        } else {
+            call
+        };
         let waits = flags & libc::CLONE_VFORK != 0 && flags & libc::CLONE_THREAD == 0;
         let is_remote = flags & libc::CLONE_VFORK == 0;
         let spawned = if is_remote { crate::remote::spawn(&mut guest.thread.tracee, traced)? } else { None };

@@ -49,7 +49,9 @@ impl Tracer<'_> {
         let process = self.guest(caller).process;
         let is_in_the_way = match (Entry::of(call.number).treatment, call.number) {
             (_, libc::SYS_seccomp | libc::SYS_mremap) => true,
-            (Treatment::Memory, _) => overlap(&pages(call.address(0), call.args[1]), &process.engine.port.arena.range()),
+            (Treatment::Memory, _) => {
+                overlap(&pages(call.address(0), call.args[1]), &process.engine.port.arena.range())
+            }
             _ => false,
         };
         let id = process.id;
@@ -58,7 +60,8 @@ impl Tracer<'_> {
 
     pub(super) fn stop_sleepers(&mut self, id: Tid) -> std::result::Result<(), Error> {
         let threads = self.processes.get(&id).map_or(&[][..], |process| &process.threads).iter().copied();
-        let sleepers: Vec<_> = threads.filter(|tid| matches!(self.threads[tid].tracee.state, State::Asleep(_))).collect();
+        let sleepers: Vec<_> =
+            threads.filter(|tid| matches!(self.threads[tid].tracee.state, State::Asleep(_))).collect();
         sleepers.into_iter().try_for_each(|tid| self.with_thread(tid, |tracer| tracer.sleeper_stopped(tid)))
     }
 

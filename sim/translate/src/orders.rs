@@ -163,12 +163,16 @@ fn leave_handler(code: &mut Assembler) {
 fn sleep(code: &mut Assembler) {
     let set_mask = |code: &mut Assembler, offset: usize| {
         code.lea(RSI, at(RBX, offset as i64));
-        [(RAX, RT_SIGPROCMASK), (RDI, SIG_SETMASK), (RDX, 0), (R10, 8)].into_iter().for_each(|(to, value)| code.constant(to, value));
+        [(RAX, RT_SIGPROCMASK), (RDI, SIG_SETMASK), (RDX, 0), (R10, 8)]
+            .into_iter()
+            .for_each(|(to, value)| code.constant(to, value));
         code.bare(Syscall);
     };
     let futex = |code: &mut Assembler, word, operation, value| {
         code.mov(RDI, word);
-        [(RAX, FUTEX), (RSI, operation), (RDX, value), (R10, 0)].into_iter().for_each(|(to, value)| code.constant(to, value));
+        [(RAX, FUTEX), (RSI, operation), (RDX, value), (R10, 0)]
+            .into_iter()
+            .for_each(|(to, value)| code.constant(to, value));
         code.bare(Syscall);
     };
     code.load(RBX, code.word(Word::Sleeper));

@@ -36,6 +36,10 @@ impl Environment for Program {
         false
     }
 
+    fn folds_stub(&mut self, _: GuestAddr, _: GuestAddr) -> bool {
+        true
+    }
+
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
         tags.extend(trace.exits.iter().map(|exit| Tag(exit.retired.into())));
         self.traces.push((trace.instructions.to_vec(), trace.exits.to_vec()));
@@ -77,6 +81,16 @@ fn a_branch_after_the_stack_has_risen_reports_it_both_ways() {
     // pop rax; je +1; nop; ret
     let exits = Program::of("58 74 01 90 c3").first_exits(GRAPH);
     assert_eq!(exits, [(2, Transfer::Jump(Some(START + 4))), (2, Transfer::Boundary)]);
+}
+
+#[test]
+fn a_call_runs_on_through_a_linker_stub_unless_there_is_a_budget() {
+    // nop; call +1; ret; endbr64; jmp [rip]
+    let code = "90 e8 01 00 00 00 c3 f3 0f 1e fa ff 25 00 00 00 00";
+    assert_eq!(Program::of(code).first_exits(GRAPH), [(4, Transfer::Call(None))]);
+    let mut timed = Program::of(code);
+    timed.translate(Mode { layout: GRAPH, budget: true, ..Mode::default() });
+    assert_eq!(timed.traces[0].1, [Exit { retired: 2, transfer: Transfer::Call(Some(START + 7)) }]);
 }
 
 #[test]

@@ -33,7 +33,8 @@ impl Shared {
         let own = [instructions].into_iter().chain(options.collect_bus.then_some(atomics));
         let columns = Columns::new(own.chain(models::events(&options)).collect());
         let patterns = Patterns::new(&options, &scope);
-        let is_plain = options.collect_atstart && !options.separate_threads && !options.stacks && options.timeline.is_none();
+        let is_plain =
+            options.collect_atstart && !options.separate_threads && !options.stacks && options.timeline.is_none();
         let needs_calls = patterns.has_function_patterns() || !is_plain || options.caches.is_some_and(|it| it.data);
         Self {
             can_ignore_calls: scope.totals_only && scope.selector.is_none() && !needs_calls,

@@ -36,7 +36,12 @@ impl Simulation {
         let mut catalog = self.catalog.fork(child);
         let (graph, command) = (self.costs.graph.fork(&mut catalog), self.parts.command.clone());
         let child = Self::without_costs(self.shared.clone(), child, command, catalog, self.models.fork(), graph);
-        Self { traces: Traces::new(self.traces.layout()), instrumenting: self.instrumenting, ignores_calls: self.ignores_calls, ..child }
+        Self {
+            traces: Traces::new(self.traces.layout()),
+            instrumenting: self.instrumenting,
+            ignores_calls: self.ignores_calls,
+            ..child
+        }
     }
 
     fn without_costs(

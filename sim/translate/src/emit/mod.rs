@@ -51,7 +51,15 @@ pub(crate) struct Progress {
 impl Progress {
     pub(crate) fn start(mode: &crate::Mode) -> Self {
         let advance = -4 * mode.layout.header_units() as i64;
-        Self { borrowed: Borrowed::at_home(mode), retired: 0, words: 0, advance, unlisted: 0, owes_comparison: false, stub_call: None }
+        Self {
+            borrowed: Borrowed::at_home(mode),
+            retired: 0,
+            words: 0,
+            advance,
+            unlisted: 0,
+            owes_comparison: false,
+            stub_call: None,
+        }
     }
 }
 

@@ -8,15 +8,15 @@ use super::model::{Batch, Context, Located, Model, Needs};
 use crate::code::{Kind, StreamError, kind_of, words_of};
 use crate::columns::{ColumnSet, Columns, plain};
 use crate::options::Options;
+use crate::simd::with_simd;
 use cachemodel::{Address, ConditionalPredictor, IndirectPredictor};
 use callgraph::Place;
 use callgraph::profile::Event;
 use events::{GuestAddr, Rounds, StringOp, ThreadNumber};
-use crate::simd::with_simd;
 use plans::Plans;
-use window::{ROOM, Window};
 use rustc_hash::FxHashMap;
 use std::hint::select_unpredictable;
+use window::{ROOM, Window};
 
 /// Rounds of a string instruction after which the history and counters no longer change.
 const ROUNDS_TO_SETTLE: u64 = 16;
@@ -83,7 +83,8 @@ impl Branches {
             let site = plan.site(select_unpredictable(is_indirect, plan.conditionals, window.ordinals[index]));
             batch.prefetchers.sites.prefetch(site.0 as usize);
             *charge = Charge::new(columns[usize::from(is_indirect)], site, offset);
-            (conditional, indirect) = (&conditional[usize::from(!is_indirect)..], &indirect[usize::from(is_indirect)..]);
+            (conditional, indirect) =
+                (&conditional[usize::from(!is_indirect)..], &indirect[usize::from(is_indirect)..]);
         }
         out.filled(count + indirects);
     }

@@ -51,7 +51,12 @@ impl Flat {
             let splits = first_level.select(listed, |span| geometry.d1.splits(span));
             listed.merge(splits, |split, _| out.push(Charge { events: columns.splits, ..split }));
         }
-        let missed = first_level.find_misses(listed, &mut caches.i1, &mut caches.d1, classifiers.as_mut().map(|[d1, _]| (d1, &mut causes[..])));
+        let missed = first_level.find_misses(
+            listed,
+            &mut caches.i1,
+            &mut caches.d1,
+            classifiers.as_mut().map(|[d1, _]| (d1, &mut causes[..])),
+        );
         with_simd!(
             simd,
             listed.merge(
@@ -95,7 +100,13 @@ impl FirstLevel {
 
     /// With a classifier, also finds why the access whose address is in each word would miss.
     #[inline(never)]
-    fn find_misses(&mut self, batch: Listed<'_>, code: &mut StampedCache, data: &mut StampedCache, classifier: Option<(&mut MissClassifier, &mut [Cause])>) -> Selection<'_> {
+    fn find_misses(
+        &mut self,
+        batch: Listed<'_>,
+        code: &mut StampedCache,
+        data: &mut StampedCache,
+        classifier: Option<(&mut MissClassifier, &mut [Cause])>,
+    ) -> Selection<'_> {
         let (fetched, prober) = (&batch.lists.fetched[..batch.fetches], code.prober());
         let span = |index: usize| Span::new(fetched[index], 1);
         let fetches = code.access_all(fetched, move |address| prober.byte(address), span, &mut self.fetches);
