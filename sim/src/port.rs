@@ -151,6 +151,19 @@ impl Port {
         self.memory.store(slot.offset(), value);
     }
 
+    /// For a slot that seldom changes. A store would take its line from the thread's core.
+    pub(crate) fn update(&self, slot: Slot, value: u64) {
+        if self.get(slot) != value {
+            self.set(slot, value);
+        }
+    }
+
+    /// Takes a request that has been posted, and has the host fetch all its lines at once.
+    pub(crate) fn take_request(&self) {
+        Slot::OF_REQUEST.into_iter().for_each(|slot| self.memory.prefetch(slot.offset()));
+        self.reply(Reply::Taken);
+    }
+
     pub(crate) fn word(&self, word: Word) -> u64 {
         self.memory.load(word.offset())
     }

@@ -26,7 +26,7 @@ static int successor(const char *how)
 
 static int run(char *program, char *how)
 {
-    pid_t child = fork();
+    pid_t child = vfork();
     if (child == 0) _exit(execl(program, program, how, NULL));
     return ending(child);
 }

@@ -65,11 +65,14 @@ impl Stream {
     /// Tells translated code, which is not running, that it writes to `chunk`.
     fn enter(&mut self, chunk: Chunk) {
         let (port, start) = (&self.port, self.port.arena.address(chunk.offset()));
-        port.set(Slot::Origin, ((chunk.position() + self.header) as u64).wrapping_sub(start.0));
-        port.set(Slot::Threshold, port.arena.address(chunk.threshold()).0);
-        [Slot::Mark, Slot::Published, Slot::Room].into_iter().for_each(|slot| port.set(slot, 0));
+        port.update(Slot::Origin, ((chunk.position() + self.header) as u64).wrapping_sub(start.0));
+        port.update(Slot::Threshold, port.arena.address(chunk.threshold()).0);
+        [Slot::Mark, Slot::Published].into_iter().for_each(|slot| port.update(slot, 0));
         (self.writing, self.offered, self.is_held) = (chunk, chunk, false);
         self.offer_room();
+        if self.offered == chunk {
+            self.port.update(Slot::Room, 0);
+        }
     }
 
     fn offer_room(&mut self) {
@@ -90,7 +93,13 @@ impl Stream {
     }
 
     fn announce_room(&self) {
-        self.port.set(Slot::Room, if self.is_held { 0 } else { (self.offered.position() + Chunk::TAIL) as u64 });
+        self.port.update(Slot::Room, if self.is_held { 0 } else { (self.offered.position() + Chunk::TAIL) as u64 });
+    }
+
+    /// Has the host fetch the next records.
+    pub(crate) fn prefetch(&self) {
+        let next = self.reading.offset() + self.position;
+        [next, next + 64].into_iter().for_each(|offset| self.port.memory.prefetch(offset));
     }
 
     /// The cursor for a thread that is about to run.

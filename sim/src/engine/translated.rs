@@ -223,12 +223,13 @@ impl Translated<'_, '_> {
         let (mut spinning, mut awake, mut rounds) =
             (spin.filter(|spin| !spin.is_zero()).map(|spin| Instant::now() + spin), true, 0u32);
         let mut standby = spinning.map(|until| until + Polling::STANDBY);
-        port.set(Slot::Patience, if listens { Polling::POLLS } else { 0 });
+        port.update(Slot::Patience, if listens { Polling::POLLS } else { 0 });
         loop {
             let engine = &mut self.process.engine;
             let has_posted = port.mailbox_is(Reply::Posted);
             if awake && listens && has_posted {
-                port.reply(Reply::Taken);
+                port.take_request();
+                engine.stream.prefetch();
                 engine.polling.heard();
                 self.thread.tracee.state = State::Waiting(port);
                 return Ok(Event::Request);
@@ -258,7 +259,7 @@ impl Translated<'_, '_> {
             }
             standby.take_if(|until| Instant::now() >= *until);
             awake = busy || spinning.is_some() || standby.is_some();
-            port.set(Slot::Patience, if awake && listens { Polling::POLLS } else { 0 });
+            port.update(Slot::Patience, if awake && listens { Polling::POLLS } else { 0 });
             if awake {
                 looked_at = None;
             } else {

@@ -3,6 +3,7 @@
 use super::has_spare_core;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
+use std::arch::asm;
 use std::ffi::c_void;
 use std::fs::File;
 use std::io;
@@ -63,6 +64,12 @@ impl SharedMemory {
 
     pub(crate) fn store(&self, offset: usize, value: u64) {
         self.atomic(offset).store(value, Ordering::Release);
+    }
+
+    /// Has the host fetch a line that is about to be read and written.
+    pub(crate) fn prefetch(&self, offset: usize) {
+        // SAFETY: a prefetch has no effect but on the host's caches.
+        unsafe { asm!("prefetchw [{}]", in(reg) self.at(offset, 0), options(nostack, readonly, preserves_flags)) };
     }
 
     /// Wakes a thread of any process that waits on the futex at `offset`.

@@ -265,6 +265,11 @@ impl Arena {
 }
 
 impl Slot {
+    /// One in each line of the host's cache that both sides write for a system call.
+    #[doc(hidden)]
+    pub const OF_REQUEST: [Self; 5] =
+        [Self::Flags, Self::Frame(Register::RAX), Self::Frame(Register::R8), Self::Cursor, Self::Published];
+
     /// The slot's offset in the arena. Words that the tracer polls have cache lines of their own.
     #[inline]
     pub fn offset(self) -> usize {

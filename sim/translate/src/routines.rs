@@ -171,6 +171,7 @@ fn save_frame(code: &mut Assembler) {
 }
 
 fn load_frame(code: &mut Assembler) {
+    Slot::OF_REQUEST.into_iter().for_each(|slot| code.on_memory(Code::Prefetchw_m8, code.slot(slot)));
     code.emit(Instruction::with1(Code::Push_rm64, code.slot(Slot::Flags)));
     code.bare(Code::Popfq);
     general_registers().for_each(|register| code.restore(register, Slot::Frame(register)));
