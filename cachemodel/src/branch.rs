@@ -15,7 +15,7 @@ pub struct BranchOutcome(u8);
 impl BranchOutcome {
     /// That of the branch at `address`.
     pub fn new(address: Address, taken: bool) -> Self {
-        Self(address.0 as u8 % (1 << ADDRESS_BITS) | u8::from(taken) << ADDRESS_BITS)
+        Self((address.0 as u8 % (1 << ADDRESS_BITS)) | (u8::from(taken) << ADDRESS_BITS))
     }
 }
 

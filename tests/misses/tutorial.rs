@@ -22,7 +22,7 @@ fn is_like(shown: &str, printed: &str) -> bool {
 /// Runs the commands of a page beside a copy of `program`, and returns how many lines of output it compared.
 fn assert_real_output(page: &str, program: &str, is_like: fn(&str, &str) -> bool) -> usize {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::copy(source(&format!("misses/{program}")), folder.path().join(program)).unwrap();
+    std::fs::copy(source(format!("misses/{program}")), folder.path().join(program)).unwrap();
     let path = format!("{}:{}", Path::new(RGRIND).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let blocks = page.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let mut compared = 0;

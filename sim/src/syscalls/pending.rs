@@ -81,6 +81,7 @@ impl Outcome {
 }
 
 /// What a family of calls decides to do with one.
+#[expect(clippy::large_enum_variant, reason = "a plan is taken apart as soon as it is returned")]
 pub(super) enum Plan {
     Return(i64),
     /// The kernel makes it as it is. It wakes no thread that is parked, and waits only if the thread is alone.
