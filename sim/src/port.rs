@@ -5,6 +5,7 @@ use crate::os::limits::SpareDescriptor;
 use crate::os::registers::{Call, Registers};
 use crate::os::shared::SharedMemory;
 use crate::os::{PAGE, procfs};
+use crate::remote;
 use crate::space::FileId;
 use crate::tracee::Tracee;
 use events::GuestAddr;
@@ -57,12 +58,14 @@ impl Port {
     pub(crate) const STAGE_SIZE: usize = 44 << 10;
 
     /// Maps an arena in the thread's process, over whatever is there: the `spare` one if the process can open that, or
-    /// else a new one. `stage` puts a short text where a call can read it.
+    /// else a new one. `stage` puts a short text where a call can read it. If the thread `may_poll`, it is left
+    /// polling the mailbox.
     pub(crate) fn create(
         tracee: &mut Tracee,
         arena: Arena,
         spare: Option<Rc<Self>>,
         stage: impl Fn(&[u8]) -> GuestAddr,
+        may_poll: bool,
     ) -> Result<Rc<Self>> {
         let _descriptor = SpareDescriptor::lend(tracee.tid);
         let reopened = spare.as_ref().map(|spare| spare.reopen(tracee, &stage)).transpose()?.flatten();
@@ -87,11 +90,14 @@ impl Port {
             tracee.require("map the code cache", Call::new(libc::SYS_mmap, &args))?;
         }
         tracee.gadget = port.routines.gadget;
+        if may_poll && !tracee.is_filtered && tracee.group_stop.is_none() {
+            remote::listen(tracee, &port)?;
+        }
         for offset in (0..Chunk::COUNT).map(|count| Chunk(count).offset() + Chunk::SIZE).chain([Arena::TOUCHES.end]) {
             let guard = arena.address(offset);
-            tracee.require("map the code cache", Call::new(libc::SYS_mprotect, &[guard.0, PAGE, 0]))?;
+            remote::require(tracee, "map the code cache", Call::new(libc::SYS_mprotect, &[guard.0, PAGE, 0]))?;
         }
-        tracee.inject(Call::new(libc::SYS_close, &[fd]))?;
+        remote::call(tracee, Call::new(libc::SYS_close, &[fd]))?;
         Ok(port)
     }
 

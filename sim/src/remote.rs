@@ -3,14 +3,14 @@
 //! One takes about a microsecond, where injecting the call under ptrace takes two stops. But the thread's signals stay
 //! unblocked, and its registers are out of reach.
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, Registers};
 use crate::os::waiter::Status;
 use crate::os::{Tid, procfs};
 use crate::port::Port;
 use crate::syscalls::Restart;
-use crate::tracee::{State, Tracee};
+use crate::tracee::{State, Tracee, required};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 use translate::{Arena, CacheAddr, Order, Reply, Slot, Word};
@@ -25,6 +25,11 @@ pub(crate) fn call(tracee: &mut Tracee, call: Call) -> Result<i64> {
         Some(result) if Restart::of(result).is_none() => Ok(result),
         _ => tracee.inject(call),
     }
+}
+
+/// The same for a call without which the run cannot go on.
+pub(crate) fn require(tracee: &mut Tracee, purpose: &'static str, call: Call) -> Result<u64> {
+    required(purpose, self::call(tracee, call)?)
 }
 
 /// Returns `None` if the call has not been made, and the thread is then in a ptrace stop. If the call blocks, it is
@@ -112,7 +117,7 @@ pub(crate) fn spawn(tracee: &mut Tracee, call: Call) -> Result<Option<(Tid, i64)
     tracee.state = State::Waiting(port.clone());
     let status = await_answer(tracee, has_answered)?;
     let result = outcome(tracee, &port, Order::Call, status.is_some())?;
-    Ok(Some((child, result.ok_or(crate::Error::Overwritten("the mailbox"))?)))
+    Ok(Some((child, result.ok_or(Error::Overwritten("the mailbox"))?)))
 }
 
 /// Has a thread that is in a ptrace stop, and holds no signal, poll the mailbox.

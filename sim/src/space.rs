@@ -89,6 +89,8 @@ pub(crate) struct Space {
     pub(crate) auxiliary_vector: Rc<[u8]>,
     /// The arenas of children that shared the space, which are still mapped.
     pub(crate) abandoned: Vec<Arena>,
+    /// Whether it has had sealed mappings or huge pages.
+    pub(crate) may_refuse_unmapping: bool,
 }
 
 pub(crate) fn page_down(address: GuestAddr) -> GuestAddr {

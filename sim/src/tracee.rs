@@ -400,9 +400,14 @@ impl Tracee {
 
     /// Injects a call without which the run cannot go on.
     pub(crate) fn require(&mut self, purpose: &'static str, call: Call) -> Result<u64> {
-        match self.inject(call)? {
-            errno @ -4095..0 => Err(Error::Host(purpose, std::io::Error::from_raw_os_error(-errno as i32)).into()),
-            result => Ok(result as u64),
-        }
+        required(purpose, self.inject(call)?)
+    }
+}
+
+/// Makes an error of a call's failure.
+pub(crate) fn required(purpose: &'static str, result: i64) -> Result<u64> {
+    match result {
+        errno @ -4095..0 => Err(Error::Host(purpose, std::io::Error::from_raw_os_error(-errno as i32)).into()),
+        result => Ok(result as u64),
     }
 }

@@ -110,7 +110,8 @@ impl Engine {
             let memory =
                 ForcedMemory::open(tracee.tid).map_err(|error| Error::Host("read the program's memory", error))?;
             tracee.forced_memory = Some(memory.clone());
-            let port = Port::create(tracee, arena, spare, |text| old.port.stage(text))?;
+            let port = Port::create(tracee, arena, spare, |text| old.port.stage(text), old.is_polling())?;
+            tracee.stop()?;
             let mut new = Self::new(port, memory, old.breakpoints.clone());
             new.stream.sifter = old.stream.sifter.as_ref().map(|sifter| sifter.copy_to(new.port.clone()));
             Ok(new)

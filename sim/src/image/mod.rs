@@ -10,6 +10,7 @@ use crate::os::memory::{ForcedMemory, to_bytes};
 use crate::os::registers::Call;
 use crate::os::{PAGE, procfs};
 use crate::port::Port;
+use crate::remote;
 use crate::space::{Content, Placed, Region, Space, overlap, page_up};
 use crate::tracee::Tracee;
 use events::{GuestAddr, GuestMemory};
@@ -70,13 +71,14 @@ impl Loaded {
         self.start.command()
     }
 
-    /// `spare` finds an arena that another process has left at a place.
+    /// `spare` finds an arena that another process has left at a place. See [`Port::create`] for `may_poll`.
     pub(crate) fn install(
         self,
         tracee: &mut Tracee,
         machine: &Machine,
         random: &mut Random,
         spare: impl FnOnce(Arena) -> Option<Rc<Port>>,
+        may_poll: bool,
     ) -> Result<Image> {
         let (groups, mut space) = (self.groups(), Space::default());
         tracee.forced_memory = Some(self.memory.clone());
@@ -86,9 +88,14 @@ impl Loaded {
 
         let arena = space.reserve_arena(layout::ARENAS).expect("the space is all but empty");
         let text_place = foothold + PAGE / 2;
-        let port =
-            Port::create(tracee, arena, spare(arena), |text| (self.memory.write(text_place, text), text_place).1)?;
-        tracee.inject(Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
+        let port = Port::create(
+            tracee,
+            arena,
+            spare(arena),
+            |text| (self.memory.write(text_place, text), text_place).1,
+            may_poll,
+        )?;
+        remote::call(tracee, Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
 
         let mut shifts = Vec::new();
         space.heap = layout::HEAP..layout::HEAP;
@@ -117,11 +124,15 @@ impl Loaded {
         map_stack(tracee, &mut space, &stack, old_stack.1.protection)?;
         space.auxiliary_vector = stack.auxiliary_bytes().into();
         if describe_to_kernel(tracee, &port, &space, &stack)? {
-            tracee.inject(Call::new(libc::SYS_munmap, &[old_stack.0.start.0, old_stack.0.end - old_stack.0.start]))?;
+            remote::call(
+                tracee,
+                Call::new(libc::SYS_munmap, &[old_stack.0.start.0, old_stack.0.end - old_stack.0.start]),
+            )?;
         } else if space.is_free(&old_stack.0) {
             space.insert(old_stack.0, Region::private(0, Content::Hidden));
         }
         (tracee.registers.rip, tracee.registers.rsp) = (moved(tracee.registers.rip), layout::STACK_POINTER.0);
+        tracee.stop()?;
         Ok(Image { space, port, memory: self.memory })
     }
 
@@ -174,7 +185,7 @@ impl Loaded {
     fn clear_kernel_mappings(&self, tracee: &mut Tracee, space: &mut Space) -> Result<Placed> {
         for (range, region) in self.regions.iter().filter(|(_, region)| region.content == Content::Hidden) {
             // A kernel that seals these refuses. The program is not told of them either way.
-            if tracee.inject(Call::new(libc::SYS_munmap, &[range.start.0, range.end - range.start]))? != 0 {
+            if remote::call(tracee, Call::new(libc::SYS_munmap, &[range.start.0, range.end - range.start]))? != 0 {
                 space.insert(range.clone(), Region { protection: 0, ..region.clone() });
             }
         }
@@ -189,7 +200,7 @@ impl Group {
         for (range, region) in &mut self.regions {
             let (length, flags) = (range.end - range.start, (libc::MREMAP_MAYMOVE | libc::MREMAP_FIXED) as u64);
             let args = [range.start.0, length, length, flags, (range.start + shift).0];
-            tracee.require(PURPOSE, Call::new(libc::SYS_mremap, &args))?;
+            remote::require(tracee, PURPOSE, Call::new(libc::SYS_mremap, &args))?;
             (*range, *region) = (range.start + shift..range.end + shift, region.clone().moved(shift));
         }
         Ok(())
@@ -214,7 +225,7 @@ fn stage(tracee: &mut Tracee, mut groups: Vec<Group>, stack: Placed) -> Result<(
 fn map_anonymous(tracee: &mut Tracee, range: Range<GuestAddr>, protection: i32, flags: i32) -> Result<()> {
     let flags = flags | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_FIXED;
     let args = [range.start.0, range.end - range.start, protection as u64, flags as u64, u64::MAX];
-    tracee.require(PURPOSE, Call::new(libc::SYS_mmap, &args)).map(drop)
+    remote::require(tracee, PURPOSE, Call::new(libc::SYS_mmap, &args)).map(drop)
 }
 
 /// The strings get a mapping of their own, so that they do not count against the stack limit.
@@ -246,5 +257,5 @@ fn describe_to_kernel(tracee: &mut Tracee, port: &Port, space: &Space, stack: &B
     ];
     let args =
         [libc::PR_SET_MM as u64, libc::PR_SET_MM_MAP as u64, port.stage(&to_bytes(&map)).0, size_of_val(&map) as u64];
-    Ok(tracee.inject(Call::new(libc::SYS_prctl, &args))? == 0)
+    Ok(remote::call(tracee, Call::new(libc::SYS_prctl, &args))? == 0)
 }

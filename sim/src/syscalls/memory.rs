@@ -44,6 +44,13 @@ impl Mappings<'_> {
             SYS_shmat => self.shmat(call),
             SYS_shmdt => self.shmdt(call),
             SYS_mlockall => super::locking::lock_all(call, self.tracee, &self.process.space.borrow()).map(Plan::Return),
+            SYS_mseal => {
+                self.process.space.borrow_mut().may_refuse_unmapping = true;
+                Ok(Plan::Pass)
+            }
+            SYS_munmap if self.is_sure_to_unmap(call) => {
+                self.remove_regions(pages(call.address(0), call.args[1])).map(|()| Plan::Pass)
+            }
             _ => self.change_mappings(call),
         }
     }
@@ -53,6 +60,7 @@ impl Mappings<'_> {
         let (anonymous, shared, page) = (flags & MAP_ANONYMOUS != 0, flags & MAP_SHARED != 0, page_size(flags));
         let length = call.args[1].checked_next_multiple_of(page).unwrap_or(u64::MAX);
         let wanted = pages(GuestAddr(call.args[0] & !(page - 1)), length);
+        self.process.space.borrow_mut().may_refuse_unmapping |= page > PAGE;
         if flags & (MAP_FIXED | MAP_FIXED_NOREPLACE) != 0 {
             self.make_way(&wanted)?;
         } else if length > 0 {
@@ -110,6 +118,16 @@ impl Mappings<'_> {
     fn shared_memory(&mut self, name: &str) -> MappedFile {
         self.files.shared_mappings += 1;
         MappedFile { id: FileId { device: 0, inode: self.files.shared_mappings }, path: name.into() }
+    }
+
+    /// Whether a `munmap` cannot fail, so that the tracer need not wait for it. Splitting a mapping in two could.
+    fn is_sure_to_unmap(&self, call: Call) -> bool {
+        let (space, range) = (self.process.space.borrow(), pages(call.address(0), call.args[1]));
+        let is_plain = |(whole, region): (Range<GuestAddr>, &Region)| {
+            range.end <= whole.end && region.content == Content::Anonymous && !region.is_executable()
+        };
+        let is_lowest = space.find(range.start - 1).is_none() && range.start.0.is_multiple_of(PAGE);
+        !space.may_refuse_unmapping && !range.is_empty() && is_lowest && space.find(range.start).is_some_and(is_plain)
     }
 
     fn change_mappings(&mut self, call: Call) -> Result<Plan> {

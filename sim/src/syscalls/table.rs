@@ -172,7 +172,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
             SYS_epoll_create SYS_epoll_ctl SYS_eventfd SYS_inotify_init SYS_inotify_init1 SYS_inotify_add_watch
             SYS_inotify_rm_watch SYS_fanotify_init SYS_fanotify_mark SYS_memfd_create SYS_memfd_secret SYS_mq_open
             SYS_mq_unlink SYS_mq_notify SYS_mq_getsetattr SYS_io_setup SYS_io_cancel SYS_mlock SYS_mlock2 SYS_munlock
-            SYS_munlockall SYS_mseal SYS_mbind SYS_set_mempolicy SYS_get_mempolicy SYS_set_mempolicy_home_node
+            SYS_munlockall SYS_mbind SYS_set_mempolicy SYS_get_mempolicy SYS_set_mempolicy_home_node
             SYS_membarrier SYS_sched_get_priority_max SYS_sched_get_priority_min SYS_setgroups SYS_modify_ldt
             SYS_set_thread_area SYS_get_thread_area SYS_iopl SYS_ioperm SYS_chroot SYS_sethostname SYS_setdomainname
             SYS_settimeofday SYS_clock_settime SYS_landlock_create_ruleset SYS_landlock_add_rule
@@ -253,7 +253,7 @@ static TABLE: LazyLock<Vec<Entry>> = LazyLock::new(|| {
 
         traced(Memory) => [
             SYS_mmap SYS_munmap SYS_mprotect SYS_pkey_mprotect SYS_mremap SYS_madvise SYS_brk SYS_shmat SYS_shmdt
-            SYS_mlockall
+            SYS_mlockall SYS_mseal
         ];
         traced(Futex) => [SYS_futex SYS_sched_yield];
         traced(Signal) => [SYS_rt_sigaction SYS_rt_sigprocmask SYS_pidfd_send_signal];

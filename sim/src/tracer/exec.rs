@@ -7,7 +7,7 @@ use crate::image::{Image, Loaded};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::Call;
 use crate::os::waiter::Status;
-use crate::os::{Tid, procfs};
+use crate::os::{Tid, has_spare_core, procfs};
 use crate::process::{Actions, Process, Thread, ThreadTraits, Traits};
 use crate::space::{Content, FileId};
 use crate::syscalls::{self, Outcome, Pending, Wait};
@@ -39,8 +39,13 @@ impl Tracer<'_> {
         if tracee.registers.cs != LONG_MODE {
             return Err(Error::Exec(std::io::Error::other("it is a 32-bit program; build it for x86-64")).into());
         }
-        let Image { space, port, memory } =
-            Loaded::read(&tracee)?.install(&mut tracee, &self.world.machine, &mut random, |_| None)?;
+        let Image { space, port, memory } = Loaded::read(&tracee)?.install(
+            &mut tracee,
+            &self.world.machine,
+            &mut random,
+            |_| None,
+            has_spare_core(),
+        )?;
         let engine = Engine::new(port, memory, self.world.config.fast_forward.is_some().then(Breakpoints::default));
         let observer = self.world.monitor.session.observe(Pid(id.as_raw() as u32))?;
         let mut traits = Traits::new(inherited_actions(id));
@@ -117,9 +122,13 @@ impl Tracer<'_> {
         };
         let (command, process) = (loaded.command(), self.processes.get_mut(&id).expect("the process is alive"));
         let (program, spares) = (executable_of(id), &self.spares);
-        let Image { space, port, memory } =
-            loaded
-                .install(&mut tracee, &self.world.machine, &mut process.random, |arena| spares.find(program, arena))?;
+        let Image { space, port, memory } = loaded.install(
+            &mut tracee,
+            &self.world.machine,
+            &mut process.random,
+            |arena| spares.find(program, arena),
+            process.engine.is_polling(),
+        )?;
         process.observer.exec(&command)?;
         let engine = Engine::new(port, memory, process.engine.breakpoints.is_some().then(Breakpoints::default));
         let retired = std::mem::replace(&mut process.engine, engine).retire(&mut *process.observer);

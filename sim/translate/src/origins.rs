@@ -89,7 +89,7 @@ impl Origins {
     ) -> Vec<Suspended> {
         let kept: Vec<_> = ranges.iter().map(|range| self.take_pages(range)).collect();
         self.forget_range(&(GuestAddr(0)..GuestAddr(u64::MAX)), linker);
-        let heads = |pages: &[(u64, Heads)]| pages.iter().flat_map(|(_, heads)| heads.clone()).collect::<Vec<_>>();
+        let heads = |pages: &[(u64, Heads)]| pages.iter().flat_map(|(_, heads)| heads).copied().collect::<Vec<_>>();
         // A trace that has left the range in which it begins would need two of them back.
         for (range, pages) in ranges.iter().zip(&kept) {
             for head in heads(pages) {
