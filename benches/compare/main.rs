@@ -69,7 +69,7 @@ impl Table {
             .map(|profiler| Measurement::take(&job, profiler));
         assert!(ours.output == native.output, "{} printed something else under rgrind", workload.name);
         // Valgrind counts a parent's instructions again in its children, and follows a schedule of its own.
-        if matches!(self.reference, Profiler::Valgrind(_)) && !matches!(self.group, Group::Calls | Group::Processes) {
+        if matches!(self.reference, Profiler::Valgrind(_)) && matches!(self.group, Group::Speed | Group::Startup) {
             let apart = ours.instructions.abs_diff(reference.instructions);
             assert!(apart <= reference.instructions / 20 + 100_000, "{}: Ir is {apart} from Valgrind's", workload.name);
         }
