@@ -196,6 +196,9 @@ static void switches(void)
 
 int main(int argc, char **argv)
 {
+    // Setting the process up may have written it.
+    volatile long *word = (long *)(ARENA + atol(argv[2]));
+    *word = 0;
 #define WAY(name) if (!strcmp(argv[1], #name)) name()
     WAY(counter);
     WAY(clocks);
@@ -206,7 +209,7 @@ int main(int argc, char **argv)
     WAY(handlers);
     WAY(switches);
     // Either answer costs the same.
-    char ran = '0' + (*(volatile long *)(ARENA + atol(argv[2])) != 0);
+    char ran = '0' + (*word != 0);
     CHECK(write(2, &ran, 1) == 1);
     printf("%lx\n", hash);
     return passed();
