@@ -54,6 +54,6 @@ pub(crate) fn await_waking(tracee: &mut Tracee, port: &Rc<Port>) -> Result<()> {
         return remote::take_stop(tracee, port).map(drop);
     }
     tracee.state = State::Waiting(port.clone());
-    tracee.assume_mask(tracee.mask);
+    tracee.note_mask_restored();
     Ok(())
 }

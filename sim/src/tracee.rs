@@ -225,9 +225,9 @@ impl Tracee {
         (self.mask, self.mask_differs) = (mask, true);
     }
 
-    /// The thread has given the kernel this mask itself.
-    pub(crate) fn assume_mask(&mut self, mask: SignalSet) {
-        (self.mask, self.mask_differs) = (mask, false);
+    /// The thread has given the kernel the program's mask itself.
+    pub(crate) fn note_mask_restored(&mut self) {
+        self.mask_differs = false;
     }
 
     /// The thread or process that it has just reported making.

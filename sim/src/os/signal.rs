@@ -58,6 +58,11 @@ impl SignalSet {
         Self(self.0 & !(1 << (signal.0 - 1)))
     }
 
+    /// What the kernel keeps of it as a mask.
+    pub(crate) fn blockable(self) -> Self {
+        self.without(Signal::KILL).without(Signal::STOP)
+    }
+
     pub(crate) fn iter(self) -> impl Iterator<Item = Signal> {
         (1..=64 - self.0.leading_zeros() as i32).map(Signal).filter(move |&signal| self.contains(signal))
     }

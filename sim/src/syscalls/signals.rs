@@ -66,7 +66,7 @@ fn new_mask(call: Call, caller: &Caller) -> SignalSet {
         (libc::SIG_SETMASK, Some(set)) => set,
         _ => old,
     };
-    SignalSet(new).without(Signal::KILL).without(Signal::STOP)
+    SignalSet(new).blockable()
 }
 
 /// Sends the caller's process a signal as the kernel's own timers do. Only a process itself may claim that origin.

@@ -8,7 +8,7 @@ use super::table::SYS_io_pgetevents;
 use crate::error::Result;
 use crate::os::memory::Memory;
 use crate::os::registers::Call;
-use crate::os::signal::{Signal, SignalSet};
+use crate::os::signal::SignalSet;
 use crate::parked::Channel;
 use crate::timeline::ThreadClock;
 use crate::timers::ClockId;
@@ -103,5 +103,5 @@ fn own_mask(call: Call, memory: &Memory) -> WaitMask {
         _ => None,
     };
     let mask = address.filter(|address| address.0 != 0).and_then(|address| memory.word(address));
-    mask.map_or(WaitMask::None, |mask| WaitMask::Given(SignalSet(mask).without(Signal::KILL).without(Signal::STOP)))
+    mask.map_or(WaitMask::None, |mask| WaitMask::Given(SignalSet(mask).blockable()))
 }

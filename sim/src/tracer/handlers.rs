@@ -129,7 +129,7 @@ pub(super) fn enter(tracee: &mut Tracee, model: &FrameModel, info: SignalInfo, a
     }
 
     let blocked = if action.has(libc::SA_NODEFER) { tracee.mask } else { tracee.mask.with(signal) };
-    let mask = SignalSet(blocked.0 | action.mask().0).without(Signal::KILL).without(Signal::STOP);
+    let mask = SignalSet(blocked.0 | action.mask().0).blockable();
     let staged = port.stage(&mask.0.to_le_bytes());
     port.set_call(Call::new(libc::SYS_rt_sigprocmask, &[libc::SIG_SETMASK as u64, staged.0, 0, 8]));
     port.set_word(Word::SaveArea, area.0);
@@ -161,6 +161,6 @@ pub(super) fn leave(tracee: &mut Tracee, frame: &Frame) -> Result<bool> {
     }
     frame.get_registers(&mut tracee.registers);
     tracee.registers.eflags = tracee.registers.eflags & !(RESTORED_FLAGS | RESUME_FLAG) | flags & RESTORED_FLAGS;
-    tracee.mask = SignalSet(frame.0[Frame::MASKS[0]]).without(Signal::KILL).without(Signal::STOP);
+    tracee.mask = SignalSet(frame.0[Frame::MASKS[0]]).blockable();
     Ok(true)
 }

@@ -81,6 +81,11 @@ impl Tracer<'_> {
         } else if guest.thread.tracee.signal().is_none() {
             guest.thread.tracee.probe()?;
         }
+        self.wake_for_handler(tid)
+    }
+
+    /// Leaves a signal that a thread holds out of turn to the kernel, or else gives the thread a turn to handle it.
+    pub(super) fn wake_for_handler(&mut self, tid: Tid) -> Result<()> {
         self.pass_unhandled(tid)?;
         if self.threads[&tid].tracee.signal().is_some() {
             self.world.time.scheduler.wake(tid);

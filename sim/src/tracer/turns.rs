@@ -68,10 +68,6 @@ impl Tracer<'_> {
     /// Takes over a thread that was asleep. It may hold a `SIGSTOP`, which cannot be blocked.
     pub(super) fn sleeper_stopped(&mut self, tid: Tid) -> Result<()> {
         self.guest(tid).stop()?;
-        self.pass_unhandled(tid)?;
-        if self.threads[&tid].tracee.signal().is_some() {
-            self.world.time.scheduler.wake(tid);
-        }
-        Ok(())
+        self.wake_for_handler(tid)
     }
 }
