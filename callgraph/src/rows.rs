@@ -29,7 +29,11 @@ impl Rows {
             self.grow();
         }
         let start = self.cells.len();
-        self.cells.resize(start + self.width, 0);
+        if self.width == 1 {
+            self.cells.push(0);
+        } else {
+            self.cells.resize(start + self.width, 0);
+        }
         &mut self.cells[start..]
     }
 
@@ -77,11 +81,17 @@ pub(crate) fn add_times(sums: &mut [u64], amounts: &[u64], times: u64) {
 pub(crate) const MINUS_ONE: u64 = u64::MAX;
 
 /// Counts without their trailing zeros.
+#[inline]
 pub(crate) fn trimmed(row: &[u64]) -> Costs {
-    Costs::from_slice(&row[..row.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1)])
+    match &row[..row.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1)] {
+        // The usual case, without a call of `memcpy`.
+        &[instructions] => Costs::from_buf_and_len([instructions, 0], 1),
+        counts => Costs::from_slice(counts),
+    }
 }
 
 /// Adds to counts that may be shorter.
+#[inline]
 pub(crate) fn add_costs(sums: &mut Costs, amounts: &[u64]) {
     if sums.len() < amounts.len() {
         sums.resize(amounts.len(), 0);

@@ -8,6 +8,9 @@ use object::LittleEndian;
 use object::elf::{Sym64, SymbolType};
 use object::read::elf::Sym;
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+const UNCHOSEN: u32 = u32::MAX;
 
 /// Names a function within one image.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,10 +55,16 @@ impl<'a> Symbol<'a> {
 
     /// The alias that a profile shows, still mangled: the shortest, then a versioned one, then the first by alphabet.
     pub fn mangled_name(self) -> Option<&'a [u8]> {
-        self.aliases().min_by_key(|&name| {
+        let (extent, name) = (self.extent(), |index: u32| self.table.name(&self.table.entries[index as usize]));
+        let rank = |index| {
+            let name = name(index).filter(|name| !name.is_empty())?;
             let version = memchr::memchr(b'@', name);
-            (version.unwrap_or(name.len()), version.is_none(), name)
-        })
+            Some((version.unwrap_or(name.len()), version.is_none(), name, index))
+        };
+        if extent.shown.load(Relaxed) == UNCHOSEN {
+            extent.shown.store(extent.entries.clone().filter_map(rank).min()?.3, Relaxed);
+        }
+        name(extent.shown.load(Relaxed))
     }
 
     /// That alias, demangled. Each call does the work again.
@@ -83,6 +92,8 @@ struct Entry {
 struct Extent {
     addresses: Range<LinkAddr>,
     entries: Range<u32>,
+    /// The entry of [`Symbol::mangled_name`], once that has been asked for.
+    shown: AtomicU32,
     fragment: bool,
 }
 
@@ -115,7 +126,7 @@ impl SymbolTable {
             let entries = first..first + aliases.len() as u32;
             first = entries.end;
             let addresses = start..LinkAddr(start.0.saturating_add(size));
-            table.extents.push(Extent { addresses, entries, fragment: false });
+            table.extents.push(Extent { addresses, entries, shown: UNCHOSEN.into(), fragment: false });
         }
         table.index();
         table
@@ -140,7 +151,8 @@ impl SymbolTable {
         if described.is_empty() {
             return;
         }
-        let extent = |Described { addresses, fragment }| Extent { addresses, entries: 0..0, fragment };
+        let extent =
+            |Described { addresses, fragment }| Extent { addresses, entries: 0..0, shown: UNCHOSEN.into(), fragment };
         self.extents.extend(described.into_iter().map(extent));
         self.extents.sort_by_key(|extent| extent.addresses.start);
         self.extents.dedup_by_key(|extent| extent.addresses.start);

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{Call, Registers};
 use crate::os::waiter::Status;
-use crate::os::{Tid, procfs};
+use crate::os::{Tid, offer_core, procfs};
 use crate::port::Port;
 use crate::syscalls::Restart;
 use crate::tracee::{State, Tracee, required};
@@ -94,6 +94,7 @@ pub(crate) fn await_answer(tracee: &mut Tracee, has_answered: impl Fn() -> bool)
         }
         let start = *start.get_or_insert_with(Instant::now);
         if start.elapsed() < SPIN {
+            offer_core();
             continue;
         } else if procfs::is_asleep(tracee.tid) || procfs::is_dead(tracee.tid) || tracee.waiter.gives_up(start) {
             return tracee.recall().map(Some);

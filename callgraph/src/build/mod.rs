@@ -6,13 +6,13 @@ use crate::meter::{Interval, NO_NODE};
 use crate::profile::{
     Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Names, Position, Profile, Sample, StackIndex, StackNode,
 };
-use crate::rows::{add_costs, add_times, trimmed};
+use crate::rows::{add_costs, trimmed};
 use crate::{FunctionId, Graph, Payer, Place, Rows};
 use inlining::Instances;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
-/// Self costs are sorted and merged in batches of this many, before their lines are looked up.
+/// A payer's self costs are sorted and merged in batches of at most this many, before their lines are looked up.
 const BATCH: usize = 4096;
 
 /// Gives names to code.
@@ -34,6 +34,10 @@ pub trait Symbols {
 
     /// The inlined calls that an instruction is inside, outermost first, if the profile is to show them.
     fn inlined(&mut self, place: Place, names: &mut Names) -> Vec<Inlined>;
+    /// Whether [`Self::inlined`] can give any.
+    fn shows_inlining(&self) -> bool {
+        true
+    }
 }
 
 /// A call that the compiler replaced by the callee's body.
@@ -76,7 +80,8 @@ pub struct Builder<'a, S> {
     by_payer: FxHashMap<Payer, FunctionIndex>,
     by_container: FxHashMap<FunctionId, FunctionIndex>,
     /// Self costs that have not been placed yet, each with its row in `batch_costs`.
-    batch: Vec<(Payer, Place, u32)>,
+    batch: Vec<(Place, u32)>,
+    batch_payer: Payer,
     batch_costs: Rows,
     instances: Instances,
 }
@@ -86,17 +91,30 @@ impl<'a, S: Symbols> Builder<'a, S> {
     pub fn new(graph: &'a Graph, symbols: &'a mut S, profile: Profile) -> Self {
         let (by_identity, by_payer, by_container, batch, instances) = Default::default();
         let batch_costs = Rows::new(graph.events());
-        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_costs, instances }
+        let batch_payer = Payer::NOBODY;
+        Self {
+            graph,
+            symbols,
+            profile,
+            by_identity,
+            by_payer,
+            by_container,
+            batch,
+            batch_payer,
+            batch_costs,
+            instances,
+        }
     }
 
-    /// A row of zeros, to be filled with self cost. Memory is saved if neighbouring places come together.
+    /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
     #[inline]
     pub fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
-        if self.batch.len() == BATCH {
-            self.place_batch();
-        }
         let (payer, place) = self.as_shown(payer, place);
-        self.batch.push((payer, place, self.batch.len() as u32));
+        if self.batch.len() == BATCH || payer != self.batch_payer {
+            self.place_batch();
+            self.batch_payer = payer;
+        }
+        self.batch.push((place, self.batch.len() as u32));
         self.batch_costs.push()
     }
 
@@ -136,26 +154,34 @@ impl<'a, S: Symbols> Builder<'a, S> {
 
     fn place_batch(&mut self) {
         let mut batch = std::mem::take(&mut self.batch);
-        batch.sort_by_key(|&(payer, place, _)| (payer, place));
-        let mut sum = vec![0; self.graph.events()];
-        for same in batch.chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
-            sum.fill(0);
-            same.iter().for_each(|&(.., row)| add_times(&mut sum, self.batch_costs.row(row as usize), 1));
-            if sum.iter().any(|&count| count != 0) {
-                self.add_line(same[0].0, same[0].1, &sum);
+        batch.sort_by_key(|&(place, _)| place);
+        let (mut payer_function, shows_inlining) = (None, self.symbols.shows_inlining());
+        for (index, same) in batch.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            let (place, mut costs) = (same[0].0, trimmed(self.batch_costs.row(same[0].1 as usize)));
+            same[1..].iter().for_each(|&(_, row)| add_costs(&mut costs, &trimmed(self.batch_costs.row(row as usize))));
+            if costs.is_empty() {
+                continue;
             }
+            let outer = payer_function.unwrap_or_else(|| self.outer_index(self.batch_payer, place));
+            if self.batch_payer != Payer::NOBODY && payer_function.replace(outer).is_none() {
+                self.function(outer).lines.reserve(batch.len() - index);
+            }
+            let owner =
+                if shows_inlining { self.innermost(outer, self.batch_payer, place, &costs, costs[0]) } else { outer };
+            self.add_line(owner, place, costs);
         }
         batch.clear();
         self.batch = batch;
         self.batch_costs.clear();
     }
 
-    fn add_line(&mut self, payer: Payer, place: Place, costs: &[u64]) {
-        let (owner, position) = (self.owner(payer, place, costs, costs[0]), self.position(place));
+    #[inline]
+    fn add_line(&mut self, owner: FunctionIndex, place: Place, costs: Costs) {
+        let position = self.position(place);
         let lines = &mut self.function(owner).lines;
         match lines.last_mut() {
-            Some(last) if last.position == position => add_costs(&mut last.costs, &trimmed(costs)),
-            _ => lines.push(CostLine { position, costs: trimmed(costs) }),
+            Some(last) if last.position == position => add_costs(&mut last.costs, &costs),
+            _ => lines.push(CostLine { position, costs }),
         }
     }
 
@@ -243,6 +269,9 @@ fn merge_duplicates(function: &mut Function) {
 }
 
 fn merge<T, Key: Ord>(items: &mut Vec<T>, key: impl Fn(&T) -> Key, add: impl Fn(&mut T, &T)) {
+    if items.is_sorted_by(|a, b| key(a) < key(b)) {
+        return;
+    }
     items.sort_by_key(&key);
     items.dedup_by(|next, kept| (key(next) == key(kept)).then(|| add(kept, next)).is_some());
 }

@@ -3,7 +3,7 @@
 use super::Style;
 use super::order::Order;
 use super::sink::{Sink, looks_like_id};
-use callgraph::profile::{Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Position, Profile};
+use callgraph::profile::{Call, CostLine, Function, FunctionIndex, Jump, Name, Position, Profile};
 use std::io;
 
 /// Beyond this distance an absolute position is as short, and easier to read.
@@ -121,22 +121,25 @@ impl<'a> Body<'a, '_> {
     }
 
     fn cost_lines(&mut self, function: &Function) -> io::Result<()> {
+        if self.profile.has_addresses && function.lines.is_sorted_by(|a, b| a.position.address < b.position.address) {
+            return function.lines.iter().try_for_each(|line| self.cost_line(line.position, &line.costs));
+        }
         let mut lines: Vec<(_, &CostLine)> =
             function.lines.iter().map(|line| (self.key(function, line.position), line)).collect();
         lines.sort_unstable_by_key(|&(key, _)| key);
         for same_place in lines.chunk_by(|a, b| a.0 == b.0) {
-            let first = same_place[0].1;
-            self.enter_file(first.position.file)?;
-            self.source(first.position);
-            if same_place.len() == 1 {
-                self.sink.costs(&first.costs).end_line()?;
-            } else {
-                let mut sum = Costs::new();
-                same_place.iter().for_each(|(_, line)| crate::add_costs(&mut sum, &line.costs));
-                self.sink.costs(&sum).end_line()?;
-            }
+            let mut sum = same_place[0].1.costs.clone();
+            same_place[1..].iter().for_each(|(_, line)| crate::add_costs(&mut sum, &line.costs));
+            self.cost_line(same_place[0].1.position, &sum)?;
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn cost_line(&mut self, position: Position, costs: &[u64]) -> io::Result<()> {
+        self.enter_file(position.file)?;
+        self.source(position);
+        self.sink.costs(costs).end_line()
     }
 
     fn call(&mut self, call: &Call) -> io::Result<()> {
@@ -219,7 +222,7 @@ impl<'a> Body<'a, '_> {
     }
 
     /// Writes `value` relative to `base`, if that is wanted and short.
-    #[inline]
+    #[inline(always)]
     fn relative(&mut self, value: u64, base: u64) -> bool {
         let distance = value.abs_diff(base);
         if !self.style.compress_positions || base == 0 || distance >= NEAR {

@@ -1,7 +1,7 @@
 //! Hands the arena of a process that has ended, with its translations, to the next process of the same program.
 //!
-//! Addresses are fixed, so that process is likely to map the same files at the same places. All code is suspended at
-//! first, and that of a file is revived when the file is mapped as it was.
+//! Addresses are fixed, so that process is likely to map the same files at the same places. The code of a file that is
+//! not mapped yet is suspended, and revived when the file is mapped as it was.
 
 use super::Engine;
 use crate::port::Port;
@@ -27,6 +27,14 @@ struct Source {
     version: [i64; 5],
 }
 
+impl Source {
+    fn covers(&self, old: &Self) -> bool {
+        (&old.content, old.version) == (&self.content, self.version)
+            && self.range.start <= old.range.start
+            && old.range.end <= self.range.end
+    }
+}
+
 /// What one process's translations have been made from.
 #[derive(Default)]
 pub(super) struct Sources {
@@ -38,6 +46,10 @@ pub(super) struct Sources {
 }
 
 impl Sources {
+    fn has(&self, old: &Source) -> bool {
+        self.mapped.iter().any(|new| new.covers(old))
+    }
+
     /// The translations have been thrown away.
     pub(super) fn expect_nothing(&mut self) {
         self.expected.clear();
@@ -102,7 +114,8 @@ impl Engine {
 }
 
 impl Process {
-    /// Readies a new engine for `program`, with the translations in its arena if that is a spare one.
+    /// Readies a new engine for `program`, with the translations in its arena if that is a spare one. What the
+    /// process has mapped should have been noted by now.
     pub(crate) fn take_over(&mut self, program: Option<FileId>, spares: &mut Spares) {
         let engine = &mut self.engine;
         engine.sources.program = program;
@@ -117,9 +130,11 @@ impl Process {
             engine.stream.restart(layout);
             engine.started = true;
             self.observer.restart_with(traces);
-            let ranges: Vec<_> = sources.mapped.iter().map(|source| source.range.clone()).collect();
+            let ranges: Vec<_> =
+                sources.mapped.iter().map(|old| (old.range.clone(), self.engine.sources.has(old))).collect();
             let code = self.with_cache(|cache, environment| cache.suspend(&ranges, |at| port.code(at), environment));
             self.engine.sources.expected = sources.mapped.into_iter().zip(code).collect();
+            self.revive_code();
         }
     }
 
@@ -127,25 +142,22 @@ impl Process {
     pub(crate) fn note_source(&mut self, range: Range<GuestAddr>, region: &Region, file: &Metadata) {
         if !region.is_volatile() && self.engine.breakpoints.is_none() {
             let version = [file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-            self.add_source(Source { range, content: region.content.clone(), version });
+            self.engine.sources.mapped.push(Source { range, content: region.content.clone(), version });
+            self.revive_code();
         }
     }
 
     /// The process has been forked from one with this engine.
     pub(crate) fn inherit_sources(&mut self, parent: &Engine) {
-        parent.sources.mapped.iter().for_each(|source| self.add_source(source.clone()));
+        self.engine.sources.mapped.clone_from(&parent.sources.mapped);
     }
 
-    fn add_source(&mut self, new: Source) {
-        let is_covered = |(old, _): &mut (Source, Suspended)| {
-            (&old.content, old.version) == (&new.content, new.version)
-                && new.range.start <= old.range.start
-                && old.range.end <= new.range.end
-        };
-        for (old, code) in self.engine.sources.expected.extract_if(.., is_covered).collect::<Vec<_>>() {
+    fn revive_code(&mut self) {
+        let Sources { mapped, expected, .. } = &mut self.engine.sources;
+        let is_back = |(old, _): &mut (Source, Suspended)| mapped.iter().any(|new| new.covers(old));
+        for (old, code) in expected.extract_if(.., is_back).collect::<Vec<_>>() {
             self.observer.reuse_traces(old.range);
             self.with_cache(|cache, environment| cache.revive(code, environment));
         }
-        self.engine.sources.mapped.push(new);
     }
 }

@@ -10,7 +10,7 @@ use crate::monitor::Monitor;
 use crate::os::ptrace::{self, Until};
 use crate::os::registers::{RESUME_FLAG, Registers};
 use crate::os::signal::{FAULTS, Signal, SignalSet};
-use crate::os::{has_spare_core, procfs};
+use crate::os::{has_spare_core, offer_core, procfs};
 use crate::process::{Process, Thread};
 use crate::syscalls::{self, Conditions, Entry, Restart};
 use crate::timeline::Timeline;
@@ -18,7 +18,7 @@ use crate::tracee::State;
 use isa::Segment;
 use schedule::Nanos;
 use std::time::{Duration, Instant};
-use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot};
+use translate::{Arena, Arrival, CacheAddr, Destination, Reason, Reply, Slot, Word};
 
 /// The budget of a thread that has no limit. Its top byte must be all ones.
 const ENDLESS: u64 = 1 << 55;
@@ -68,6 +68,9 @@ impl Translated<'_, '_> {
     /// With `passing`, the thread first makes its system call, which gives it that signal mask.
     pub(super) fn run(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
         self.update_passes();
+        if self.thread.tracee.is_filtered {
+            self.process.engine.port.set_word(Word::Filtered, 1);
+        }
         let start = self.start_registers(allowance, passing.is_some());
         if !self.resume(start)? {
             return Ok(if passing.is_some() { Stop::SystemCall(Restart::ALWAYS) } else { Stop::Pause });
@@ -261,6 +264,9 @@ impl Translated<'_, '_> {
             awake = busy || spinning.is_some() || standby.is_some();
             port.update(Slot::Patience, if awake && listens { Polling::POLLS } else { 0 });
             if awake {
+                if !busy {
+                    offer_core();
+                }
                 looked_at = None;
             } else {
                 if let Some(earlier) = looked_at.replace(Instant::now()) {

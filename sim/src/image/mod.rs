@@ -83,8 +83,12 @@ impl Loaded {
         let (groups, mut space) = (self.groups(), Space::default());
         tracee.forced_memory = Some(self.memory.clone());
         let foothold = self.gain_foothold(tracee)?;
-        let old_stack = self.clear_kernel_mappings(tracee, &mut space)?;
-        let (groups, old_stack) = stage(tracee, groups, old_stack)?;
+        // Calls are quicker once there is an arena, so only what may be in its way goes before.
+        let hidden = self.regions.iter().filter(|(_, region)| region.content == Content::Hidden);
+        let (in_the_way, elsewhere): (Vec<_>, Vec<_>) = hidden.partition(|(range, _)| is_wanted(range));
+        clear_kernel_mappings(tracee, &mut space, &in_the_way)?;
+        let old_stack = self.regions.iter().find(|(_, region)| region.content == Content::Stack);
+        let (groups, old_stack) = stage(tracee, groups, old_stack.expect("a loaded program has a stack").clone())?;
 
         let arena = space.reserve_arena(layout::ARENAS).expect("the space is all but empty");
         let text_place = foothold + PAGE / 2;
@@ -96,6 +100,7 @@ impl Loaded {
             may_poll,
         )?;
         remote::call(tracee, Call::new(libc::SYS_munmap, &[foothold.0, PAGE]))?;
+        clear_kernel_mappings(tracee, &mut space, &elsewhere)?;
 
         let mut shifts = Vec::new();
         space.heap = layout::HEAP..layout::HEAP;
@@ -180,18 +185,24 @@ impl Loaded {
         tracee.gadget = CacheAddr(page.0);
         Ok(page)
     }
+}
 
-    /// Unmaps the vDSO, and returns the kernel's stack.
-    fn clear_kernel_mappings(&self, tracee: &mut Tracee, space: &mut Space) -> Result<Placed> {
-        for (range, region) in self.regions.iter().filter(|(_, region)| region.content == Content::Hidden) {
-            // A kernel that seals these refuses. The program is not told of them either way.
-            if remote::call(tracee, Call::new(libc::SYS_munmap, &[range.start.0, range.end - range.start]))? != 0 {
-                space.insert(range.clone(), Region { protection: 0, ..region.clone() });
-            }
+/// Unmaps the vDSO and its data.
+fn clear_kernel_mappings(tracee: &mut Tracee, space: &mut Space, mappings: &[&Placed]) -> Result<()> {
+    for (range, region) in mappings {
+        // A kernel that seals these refuses. The program is not told of them either way.
+        if remote::call(tracee, Call::new(libc::SYS_munmap, &[range.start.0, range.end - range.start]))? != 0 {
+            space.insert(range.clone(), Region { protection: 0, ..region.clone() });
         }
-        let stack = self.regions.iter().find(|(_, region)| region.content == Content::Stack);
-        Ok(stack.expect("a loaded program has a stack").clone())
     }
+    Ok(())
+}
+
+/// Whether a range reaches into the places that are about to be filled.
+fn is_wanted(range: &Range<GuestAddr>) -> bool {
+    let wanted =
+        [layout::FAR.end - (4 << 30)..layout::NEAR.end, layout::STACK_END - (1 << 30)..layout::STACK_END + (1 << 30)];
+    wanted.iter().any(|wanted| overlap(wanted, range))
 }
 
 impl Group {
@@ -207,14 +218,12 @@ impl Group {
     }
 }
 
-/// Moves aside whatever the kernel happened to put in the places that are about to be filled.
+/// Moves aside whatever the kernel happened to put where it is in the way.
 fn stage(tracee: &mut Tracee, mut groups: Vec<Group>, stack: Placed) -> Result<(Vec<Group>, Placed)> {
-    let wanted =
-        [layout::FAR.end - (4 << 30)..layout::NEAR.end, layout::STACK_END - (1 << 30)..layout::STACK_END + (1 << 30)];
     let mut stack = Group { original: stack.0.clone(), regions: vec![stack], is_movable: true };
     let mut place = layout::STAGING;
     for group in groups.iter_mut().chain([&mut stack]) {
-        if group.is_movable && wanted.iter().any(|range| overlap(range, &group.original)) {
+        if group.is_movable && is_wanted(&group.original) {
             group.move_to(tracee, place)?;
             place = place + (group.original.end - group.original.start) + layout::HUGE_PAGE;
         }

@@ -31,3 +31,8 @@ pub(crate) fn has_spare_core() -> bool {
         LazyLock::new(|| std::thread::available_parallelism().is_ok_and(|cores| cores.get() > 1));
     *HAS
 }
+
+/// For loops that poll: the kernel sometimes wakes the thread that they wait for on the tracer's own core.
+pub(crate) fn offer_core() {
+    std::thread::yield_now();
+}

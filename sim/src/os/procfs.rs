@@ -4,7 +4,7 @@ use super::Tid;
 use super::credentials::as_owner;
 use super::signal::{Signal, SignalSet};
 use std::fs::{self, File, Metadata};
-use std::io;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -47,7 +47,7 @@ impl Entry {
     }
 
     pub(crate) fn read(&self) -> io::Result<Vec<u8>> {
-        as_owner(self.thread, || fs::read(&self.path))
+        as_owner(self.thread, || read(&self.path))
     }
 
     /// The contents, or nothing if they cannot be read.
@@ -73,12 +73,18 @@ impl Entry {
     }
 }
 
+/// These files claim to be empty, so `fs::read` would take them in many small pieces.
+fn read(path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(4096);
+    File::open(path)?.take(u64::MAX).read_to_end(&mut bytes).map(|_| bytes)
+}
+
 /// The text of `status`: a key and a value on each line.
 struct Status(String);
 
 impl Status {
     fn of(thread: Tid) -> Self {
-        Self(String::from_utf8_lossy(&fs::read(path(thread, "status").path).unwrap_or_default()).into_owned())
+        Self(String::from_utf8_lossy(&read(path(thread, "status").path).unwrap_or_default()).into_owned())
     }
 
     fn get(&self, key: &str) -> Option<&str> {
@@ -92,7 +98,7 @@ impl Status {
 
 /// A field of `stat`, counted from the state, which follows a name that may hold anything.
 fn stat_field(thread: Tid, index: usize) -> Option<String> {
-    let stat = fs::read(format!("/proc/{thread}/task/{thread}/stat")).ok()?;
+    let stat = read(format!("/proc/{thread}/task/{thread}/stat")).ok()?;
     let fields = &stat[stat.iter().rposition(|&byte| byte == b')')? + 1..];
     String::from_utf8_lossy(fields).split_whitespace().nth(index).map(str::to_owned)
 }

@@ -139,6 +139,7 @@ impl Waiter {
                 *watching = Backoff::default();
                 return Some(status);
             }
+            super::offer_core();
         }
         watching.fail(9);
         None

@@ -140,7 +140,6 @@ impl Tracer<'_> {
     }
 
     fn begin_program(&mut self, id: Tid, program: Option<FileId>) {
-        self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.spares));
         let mut guest = self.guest(id);
         let traits = &mut guest.process.traits;
         (traits.starting, traits.dumpable, traits.read_implies_exec, traits.has_user_faults) =
@@ -157,6 +156,7 @@ impl Tracer<'_> {
                 guest.process.note_source(range, &region, &file);
             }
         }
+        self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.spares));
     }
 
     fn load_if_followed(&mut self, tracee: &Tracee) -> Result<Option<Loaded>> {

@@ -118,8 +118,8 @@ impl Tracer<'_> {
         let parent = parent.id;
         let random = self.next_random();
         let mut process = Process::new(child, observer, space, engine, traits, random);
-        process.take_over(program, &mut self.spares);
         process.inherit_sources(&self.processes[&parent].engine);
+        process.take_over(program, &mut self.spares);
         self.add_process(process);
         write_own_id(&tracee);
         self.add_thread(Thread::new(tracee, child, ThreadNumber(1), own_traits));

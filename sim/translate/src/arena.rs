@@ -93,6 +93,8 @@ pub enum Word {
     Sleeper,
     /// The one that it wakes.
     Successor,
+    /// Not zero once a thread has a seccomp filter, which any call that the program did not make may offend.
+    Filtered,
 }
 
 impl Word {
@@ -114,6 +116,7 @@ impl Word {
             Self::Frame => 90,
             Self::Sleeper => 91,
             Self::Successor => 92,
+            Self::Filtered => 170,
         }
     }
 }

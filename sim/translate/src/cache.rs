@@ -266,11 +266,12 @@ impl CodeCache {
     }
 
     /// Forgets all code, for another process that takes the arena over. Returns what was translated from each of
-    /// `ranges`. `read` gives the bytes at an address.
+    /// `ranges`. One that is marked is left as it is, and must be revived before anything runs. `read` gives the bytes
+    /// at an address.
     #[doc(hidden)]
     pub fn suspend(
         &mut self,
-        ranges: &[Range<GuestAddr>],
+        ranges: &[(Range<GuestAddr>, bool)],
         read: impl Fn(CacheAddr) -> [u8; 5],
         environment: &mut dyn Environment,
     ) -> Vec<Suspended> {

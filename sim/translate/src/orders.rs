@@ -12,6 +12,10 @@ use std::ops::Range;
 /// Polls of the mailbox after the tracer has taken a request: about a millisecond.
 const POLLS_ONCE_TAKEN: u32 = 50_000;
 
+/// How often the thread meanwhile offers its core, on which the kernel may have left the tracer waiting.
+const POLLS_BETWEEN_YIELDS: u32 = 2048;
+
+const SCHED_YIELD: u64 = 24;
 const RT_SIGPROCMASK: u64 = 14;
 const RT_SIGRETURN: u64 = 15;
 const FUTEX: u64 = 202;
@@ -124,7 +128,17 @@ fn poll(code: &mut Assembler) -> (Label, Label, CacheAddr) {
     code.emit(Instruction::with2(Cmp_rm32_imm8, EAX, Reply::Taken as i32));
     let unheard = code.forward(Jne_rel8_64);
     code.emit(Instruction::with2(Cmp_rm32_imm32, ECX, POLLS_ONCE_TAKEN));
-    code.branch(Jb_rel8_64, again);
+    let forgotten = code.forward(Jae_rel8_64);
+    code.emit(Instruction::with2(Test_rm32_imm32, ECX, POLLS_BETWEEN_YIELDS - 1));
+    code.branch(Jne_rel8_64, again);
+    code.emit(Instruction::with2(Cmp_rm32_imm8, code.word(Word::Filtered), 0));
+    code.branch(Jne_rel8_64, again);
+    code.mov(RBX, RCX);
+    code.constant(RAX, SCHED_YIELD);
+    code.bare(Syscall);
+    code.mov(RCX, RBX);
+    code.branch(Jmp_rel8_64, again);
+    code.bind(forgotten);
     code.bind(unheard);
     let trap = code.here();
     code.bare(Hlt);

@@ -83,26 +83,29 @@ impl Origins {
     /// See [`crate::CodeCache::suspend`]. The linker has yet to commit.
     pub(crate) fn suspend(
         &mut self,
-        ranges: &[Range<GuestAddr>],
+        ranges: &[(Range<GuestAddr>, bool)],
         read: impl Fn(CacheAddr) -> BodyStart,
         linker: &mut Linker,
     ) -> Vec<Suspended> {
-        let kept: Vec<_> = ranges.iter().map(|range| self.take_pages(range)).collect();
+        let kept: Vec<_> = ranges.iter().map(|(range, _)| self.take_pages(range)).collect();
         self.forget_range(&(GuestAddr(0)..GuestAddr(u64::MAX)), linker);
         let heads = |pages: &[(u64, Heads)]| pages.iter().flat_map(|(_, heads)| heads).copied().collect::<Vec<_>>();
         // A trace that has left the range in which it begins would need two of them back.
-        for (range, pages) in ranges.iter().zip(&kept) {
+        for ((range, _), pages) in ranges.iter().zip(&kept) {
             for head in heads(pages) {
                 if linker.key(head).is_none_or(|key| !range.contains(&key.address)) {
                     self.forget(head, linker);
                 }
             }
         }
-        let suspend = |pages: Vec<_>| {
+        let suspend = |(pages, &(_, is_in_place)): (Vec<_>, &(_, bool))| {
+            if is_in_place {
+                return Suspended { bodies: Vec::new(), pages };
+            }
             let save = |head| self.forget(head, linker).map(|body| (head, body, read(body)));
             Suspended { bodies: heads(&pages).into_iter().filter_map(save).collect(), pages }
         };
-        kept.into_iter().map(suspend).collect()
+        kept.into_iter().zip(ranges).map(suspend).collect()
     }
 
     pub(crate) fn revive(&mut self, code: Suspended, linker: &Linker, environment: &mut dyn Environment) {

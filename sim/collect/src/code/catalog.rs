@@ -1,5 +1,6 @@
 //! The functions of one process, each looked at only when it first runs.
 
+use super::lines::KnownLines;
 use super::objects::{GENERATED, Objects};
 use super::patterns::{Patterns, Roles};
 use crate::options::Options;
@@ -7,6 +8,7 @@ use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 use events::{GuestAddr, Pid};
 use loader::{Library, Symbol};
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::rc::Rc;
 
 pub const UNKNOWN: &str = "???";
@@ -18,6 +20,7 @@ pub struct Setup {
     pub options: Options,
     pub patterns: Patterns,
     pub library: Library,
+    pub lines: RefCell<KnownLines>,
 }
 
 /// Picks functions by their mangled names.

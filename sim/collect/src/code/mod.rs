@@ -5,6 +5,7 @@
 
 mod catalog;
 mod instruction;
+mod lines;
 mod naming;
 mod objects;
 mod path;

@@ -1,10 +1,11 @@
 //! The names, files and lines of a catalog's code, as a profile shows them.
 
 use super::catalog::{Catalog, FunctionKind, UNKNOWN};
+use super::lines::{FileNumber, Line};
 use super::objects::GENERATED;
 use callgraph::profile::{Build, Name, Names, Position};
 use callgraph::{Code, FunctionId, Inlined, Place, Symbols};
-use loader::{Image, LinkAddr, SourceLine};
+use loader::LinkAddr;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -13,9 +14,9 @@ use std::rc::Rc;
 pub struct Naming<'a> {
     catalog: &'a mut Catalog,
     name: Rc<str>,
-    /// The last file that was asked for, which is usually also the next.
-    file: Option<(String, Name)>,
-    /// Likewise the last places that were found to share a file and line.
+    /// The name of each [`FileNumber`] that the profile has.
+    files: Vec<Option<Name>>,
+    /// The last places that were found to share a file and line, which usually hold the next too.
     line: Option<(Range<Place>, Name, u32)>,
     /// Likewise the last named function, by its entry.
     container: Option<(Place, FunctionId)>,
@@ -29,7 +30,7 @@ impl<'a> Naming<'a> {
         Self {
             catalog,
             name: "".into(),
-            file: None,
+            files: Vec::new(),
             line: None,
             container: None,
             objects: BTreeMap::new(),
@@ -44,15 +45,20 @@ impl<'a> Naming<'a> {
 
     /// The file and line of an instruction, and of some that follow it.
     fn find_line(&mut self, place: Place, names: &mut Names) -> (Range<Place>, Name, u32) {
-        let has_lines = self.catalog.objects.image(place).is_some_and(Image::has_lines);
-        let unknown = SourceLine { file: UNKNOWN, line: 0, end: LinkAddr(place.address()) };
-        let SourceLine { file: path, line, end } = self.catalog.objects.line(place).unwrap_or(unknown);
-        let file = match &self.file {
-            Some((known, name)) if known == path => *name,
-            _ => self.file.insert((path.to_owned(), names.intern(path))).1,
+        let within = |start, end| Place::new(place.object(), start)..Place::new(place.object(), end);
+        let Some(image) = self.catalog.objects.image(place).filter(|image| image.has_lines()) else {
+            return (within(0, u32::MAX.into()), names.intern(UNKNOWN), 0);
         };
-        let [start, end] = if has_lines { [place.address(), end.0] } else { [0, u32::MAX.into()] };
-        (Place::new(place.object(), start)..Place::new(place.object(), end), file, line)
+        let mut known = self.catalog.setup.lines.borrow_mut();
+        let Some(Line { file: file @ FileNumber(index), number, end }) = known.find(image, LinkAddr(place.address()))
+        else {
+            return (place..place, names.intern(UNKNOWN), 0);
+        };
+        if self.files.len() <= index as usize {
+            self.files.resize(index as usize + 1, None);
+        }
+        let file = *self.files[index as usize].get_or_insert_with(|| names.intern(known.path(file)));
+        (within(place.address(), end.0), file, number)
     }
 
     fn read_perf_maps_for(&mut self, place: Place) {
@@ -95,16 +101,26 @@ impl Symbols for Naming<'_> {
         }
     }
 
+    #[inline]
     fn position(&mut self, place: Place, names: &mut Names) -> Position {
-        let known = self.line.take().filter(|(places, ..)| places.contains(&place));
-        let found = known.unwrap_or_else(|| self.find_line(place, names));
-        let &mut (_, file, line) = self.line.insert(found);
+        let (file, line) = match &self.line {
+            Some((places, file, line)) if places.contains(&place) => (*file, *line),
+            _ => {
+                let found = self.find_line(place, names);
+                let &mut (_, file, line) = self.line.insert(found);
+                (file, line)
+            }
+        };
         let options = &self.catalog.setup.options;
         Position {
             address: if options.dump_instr { place.address() } else { 0 },
             file,
             line: if options.dump_line { line } else { 0 },
         }
+    }
+
+    fn shows_inlining(&self) -> bool {
+        self.catalog.setup.options.inline_frames
     }
 
     fn inlined(&mut self, place: Place, names: &mut Names) -> Vec<Inlined> {

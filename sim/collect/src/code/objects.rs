@@ -203,11 +203,15 @@ impl Objects {
 
     /// Those of `places` whose lines are worth finding ahead of time, by image.
     pub fn with_large_line_tables(&self, places: impl Iterator<Item = Place>) -> Vec<(Arc<Image>, Vec<LinkAddr>)> {
+        const WORTH_A_THREAD: usize = 200;
         let mut wanted: Vec<_> = self.objects.iter().map(|it| it.image.has_large_line_table().then(Vec::new)).collect();
         for place in places.filter(|place| place.object() != GENERATED) {
             wanted[usize::from(place.object()) - 1].iter_mut().for_each(|it| it.push(LinkAddr(place.address())));
         }
         let images = self.objects.iter().map(|object| object.image.clone());
-        images.zip(wanted).filter_map(|(image, wanted)| Some((image, wanted.filter(|it| !it.is_empty())?))).collect()
+        images
+            .zip(wanted)
+            .filter_map(|(image, wanted)| Some((image, wanted.filter(|it| it.len() >= WORTH_A_THREAD)?)))
+            .collect()
     }
 }

@@ -139,7 +139,7 @@ pub fn expand(
     rows: &mut impl CostRows,
     mut jumps: Option<&mut Jumps>,
 ) {
-    counts.sort_unstable_by_key(|taken| (taken.key.payer, taken.key.exit));
+    counts.sort_unstable_by_key(|taken| u64::from(taken.key.payer.number()) << 32 | u64::from(taken.key.exit));
     let path = |taken: &ExitCount| traces.path(taken.key.exit as usize);
     let trace = |taken: &ExitCount| (taken.key.payer, traces.exit(taken.key.exit as usize).trace);
     let mut leaving = Vec::new();

@@ -38,7 +38,7 @@ impl Shared {
         let needs_calls = patterns.has_function_patterns() || !is_plain || options.caches.is_some_and(|it| it.data);
         Self {
             can_ignore_calls: scope.totals_only && scope.selector.is_none() && !needs_calls,
-            setup: Rc::new(Setup { patterns, options, library }),
+            setup: Rc::new(Setup { patterns, options, library, lines: RefCell::default() }),
             totals: RefCell::new(vec![0; columns.count()]),
             columns,
             gate: Gate::new(scope),
