@@ -2,6 +2,9 @@
 
 use crate::profile::Header;
 
+/// The key of the `desc:` line that says what a pattern has matched for want of an exact match.
+pub const SUFFIX_MATCH: &str = "Matched as a suffix";
+
 const LEFT_OUT: &str = "Left out in other threads";
 const CLOCK_READS: &str = "Clock reads while measuring";
 

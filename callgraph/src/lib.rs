@@ -13,6 +13,7 @@ mod build;
 pub mod caveat;
 mod code;
 mod context;
+pub mod extras;
 mod graph;
 mod meter;
 mod pattern;

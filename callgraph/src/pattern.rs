@@ -43,9 +43,23 @@ impl Pattern {
         if self.fits(name) {
             return Some(Match::Whole);
         }
-        // Every shorter form keeps the name's identifiers, so most names are refused without being parsed.
-        let longest_word = self.0.split(|c| !is_word(c)).max_by_key(|word| word.len()).unwrap_or_default();
-        (name.contains(longest_word) && short_forms(name).iter().any(|form| self.fits(form))).then_some(Match::Plain)
+        (self.may_match(name.as_bytes()) && short_forms(name).iter().any(|form| self.fits(form)))
+            .then_some(Match::Plain)
+    }
+
+    /// Whether it fits the name of a function without some of its first scopes, as `Foo::bar` fits `ns::Foo::bar`.
+    pub fn matches_suffix(&self, name: &str) -> bool {
+        let fits_end = |form: &String| {
+            let mut scopes = nesting(form).filter(|&(at, _, depth)| depth == 0 && form[at..].starts_with("::"));
+            scopes.any(|(at, ..)| self.fits(&form[at + 2..]))
+        };
+        self.may_match(name.as_bytes()) && short_forms(name).iter().any(fits_end)
+    }
+
+    /// A quick test. Every shorter form keeps a name's identifiers, and so does its mangled form.
+    pub fn may_match(&self, name: &[u8]) -> bool {
+        let word = self.0.split(|c| !is_word(c)).max_by_key(|word| word.len()).unwrap_or_default();
+        word.is_empty() || name.windows(word.len()).any(|window| window == word.as_bytes())
     }
 
     /// The plain forms of the few `names` that are most like the pattern, best first.

@@ -1,5 +1,6 @@
 //! One part of a profile: what a callgrind file holds between two headers.
 
+use crate::extras::Extras;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -34,6 +35,18 @@ pub struct Profile {
     pub data: Vec<DataCost>,
 }
 
+impl Profile {
+    /// Its further records.
+    pub fn extras(&self) -> &Extras {
+        &self.names.extras
+    }
+
+    /// The same, to be changed.
+    pub fn extras_mut(&mut self) -> &mut Extras {
+        &mut self.names.extras
+    }
+}
+
 /// The run that a part belongs to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Header {
@@ -49,6 +62,13 @@ pub struct Header {
     pub thread: Option<u32>,
     /// The `desc:` lines, as key and value.
     pub descriptions: Vec<(String, String)>,
+}
+
+impl Header {
+    /// The value of the first `desc:` line with this key.
+    pub fn description(&self, key: &str) -> Option<&str> {
+        self.descriptions.iter().find(|(other, _)| other == key).map(|(_, value)| value.as_str())
+    }
 }
 
 /// Something that is counted.
@@ -85,6 +105,8 @@ impl Name {
 pub struct Names {
     texts: Vec<Arc<str>>,
     handles: FxHashMap<Arc<str>, Name>,
+    /// They refer to these names, and a new field of [`Profile`] would break the programs that construct one.
+    extras: Extras,
 }
 
 impl Names {

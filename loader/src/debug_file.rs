@@ -1,9 +1,12 @@
 //! Finds the files that debug information was split off into.
 
 use crate::bytes::Bytes;
-use crate::elf::ElfFile;
+use crate::elf::{ElfFile, Link};
+use gimli::{EndianSlice, LittleEndian, Reader};
+use std::ffi::OsStr;
 use std::fs::{File, OpenOptions};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
@@ -39,15 +42,50 @@ pub(crate) fn separate(elf: &ElfFile, path: &Path, extra_root: Option<&Path>) ->
     })
 }
 
-/// The file that holds what `dwz` found common to `elf` and others.
-pub(crate) fn supplement(elf: &ElfFile, path: &Path, extra_root: Option<&Path>) -> Option<ElfFile> {
-    let link = elf.supplement_link.as_ref()?;
+/// The file that holds what `dwz` found common to `elf` and others, or else its name. `None` if there is to be none.
+pub(crate) fn supplement(elf: &ElfFile, path: &Path, extra_root: Option<&Path>) -> Option<Result<ElfFile, PathBuf>> {
+    let standard = standard_link(elf).filter(|link| link.path != Path::new(""));
+    let link = elf.supplement_link.as_ref().or(standard.as_ref())?;
     let mut candidates = by_build_id(&link.check, extra_root);
     candidates.extend(path.canonicalize().ok().and_then(|real| Some(real.parent()?.join(&link.path))));
-    match first_match(candidates, |other| other.build_id.as_ref() == Some(&link.check)) {
-        Search::Found(_, file) => Some(*file),
-        Search::Unusable(_) | Search::Absent => None,
+    let has_id = |other: &ElfFile| other.build_id.as_ref() == Some(&link.check);
+    match first_match(candidates, |other| {
+        has_id(other) || standard_link(other).is_some_and(|it| it.check == link.check)
+    }) {
+        Search::Found(_, file) => Some(Ok(*file)),
+        Search::Unusable(_) | Search::Absent => Some(Err(link.path.clone())),
     }
+}
+
+/// DWARF 5's `.debug_sup`: a version, a flag, a file name and a checksum. The supplement has it too, with no name.
+fn standard_link(elf: &ElfFile) -> Option<Link<Vec<u8>>> {
+    let section = elf.named_contents(".debug_sup").ok()?;
+    let mut rest = EndianSlice::new(section.get(3..)?, LittleEndian);
+    let path = OsStr::from_bytes(rest.read_null_terminated_slice().ok()?.slice()).into();
+    let length = rest.read_uleb128().ok()?;
+    Some(Link { path, check: rest.get(..length as usize)?.to_vec() })
+}
+
+/// The small ELF file with symbols that Fedora and its relatives leave in `.gnu_debugdata` when they strip a program.
+pub(crate) fn embedded_symbols(elf: &ElfFile) -> Option<ElfFile> {
+    let (compressed, mut contents) = (elf.contents(elf.section(".gnu_debugdata")?).ok()?, Vec::new());
+    lzma_rs::xz_decompress(&mut &*compressed, &mut contents).ok()?;
+    ElfFile::parse(contents.into()).ok()
+}
+
+pub(crate) fn read_elf(path: &Path) -> Option<ElfFile> {
+    ElfFile::parse(Bytes::of_file(&open_regular(path).ok()?).ok()?).ok()
+}
+
+/// Where the debuginfod client, as in gdb, keeps what it has downloaded.
+fn download_folders() -> impl Iterator<Item = PathBuf> {
+    let places = [
+        ("DEBUGINFOD_CACHE_PATH", ""),
+        ("HOME", ".debuginfod_client_cache"),
+        ("XDG_CACHE_HOME", "debuginfod_client"),
+        ("HOME", ".cache/debuginfod_client"),
+    ];
+    places.into_iter().filter_map(|(variable, folder)| Some(PathBuf::from(std::env::var_os(variable)?).join(folder)))
 }
 
 fn roots(extra_root: Option<&Path>) -> impl Iterator<Item = &Path> {
@@ -57,7 +95,8 @@ fn roots(extra_root: Option<&Path>) -> impl Iterator<Item = &Path> {
 fn by_build_id(id: &[u8], extra_root: Option<&Path>) -> Vec<PathBuf> {
     let Some((first, rest)) = id.split_first() else { return Vec::new() };
     let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    roots(extra_root).map(|root| root.join(format!(".build-id/{first:02x}/{rest}.debug"))).collect()
+    let installed = roots(extra_root).map(|root| root.join(format!(".build-id/{first:02x}/{rest}.debug")));
+    installed.chain(download_folders().map(|folder| folder.join(format!("{first:02x}{rest}/debuginfo")))).collect()
 }
 
 fn first_match(candidates: Vec<PathBuf>, matches: impl Fn(&ElfFile) -> bool) -> Search {

@@ -53,7 +53,7 @@ impl Image {
         code.start = executable().map(|section| section.addresses.start).min().unwrap_or(code.start);
         let code_sections = executable().map(|section| (section.addresses.clone(), section.kind())).collect();
         let has_lines = debug_elf.section(".debug_line").is_some();
-        let debug = DebugInfo::new(debug_elf, supplement, code);
+        let debug = DebugInfo::new(debug_elf, [path.to_owned(), debug_path], supplement, code);
         let (functions, variables) = Default::default();
         Self {
             id,
@@ -167,6 +167,9 @@ impl Image {
             Some(format!("its sections are damaged ({damage}), so names and lines are missing; rebuild it"))
         } else if let Some(path) = &self.unusable_debug_file {
             Some(format!("{} is damaged or from another build, so lines are missing; replace it", path.display()))
+        } else if let Some(path) = self.debug.missing_file() {
+            let cost = "so inlined functions are not told apart; put it back, or rebuild";
+            Some(format!("part of its debug information, {}, is missing or from another build, {cost}", path.display()))
         } else {
             let damage = self.debug.damage()?;
             Some(format!("its debug information is damaged ({damage}), so lines are missing; rebuild it"))
@@ -182,7 +185,8 @@ impl Image {
         self.functions.get_or_init(|| {
             let not_stub = |address| self.section_kind(address) != SectionKind::Stub;
             let is_function = |kind, start| (kind == STT_FUNC || kind == STT_GNU_IFUNC) && not_stub(start);
-            let mut table = SymbolTable::read(self.files(), is_function);
+            let embedded = (!self.has_lines).then(|| debug_file::embedded_symbols(&self.elf)).flatten();
+            let mut table = SymbolTable::read(self.files().chain(&embedded), is_function);
             table.add_unnamed(unwind::described(&self.elf, |start| table.at(start).is_none() && not_stub(start)));
             table
         })

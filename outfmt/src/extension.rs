@@ -9,6 +9,8 @@
 //! #rgrind1 timeline INTERVAL
 //! #rgrind1 sample END FUNCTION COSTS...
 //! #rgrind1 data BYTES BLOCKS COSTS... <tab> KIND <tab> NAME
+//! #rgrind1 lines LINE HASH LINE HASH... <tab> FILE
+//! #rgrind1 inlined LINE ADDRESS DISTANCE... <tab> OBJECT <tab> FILE <tab> FUNCTION
 //! ```
 
 use callgraph::profile::DataKind;

@@ -19,5 +19,5 @@ mod write;
 pub use builder::{Builder, add_costs, totals};
 pub use extension::data_kind_name;
 pub use merge::{Merger, UnlikeEvents};
-pub use read::{Parts, ReadError, peek_header};
+pub use read::{MAY_BE_CUT_SHORT, Parts, ReadError, peek_header, peek_total};
 pub use write::{Style, append_callgrind, write_cachegrind, write_callgrind};

@@ -84,6 +84,7 @@ impl Sum {
     fn add(&mut self, part: Profile) -> Result<(), UnlikeEvents> {
         let to = self.translate(&part)?;
         self.add_header(&part, &to);
+        self.builder.profile.extras_mut().add(part.extras(), |name| to.names[name.index()]);
         for (function, &index) in part.functions.into_iter().zip(&to.functions) {
             for CostLine { position, costs } in function.lines {
                 self.builder.add_line(index, CostLine { position: to.position(position), costs: to.costs(costs) });

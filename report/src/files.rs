@@ -1,8 +1,9 @@
 //! Which files make up a run: `BASE[.PART][-THREAD][.gz]`.
 
 use crate::Error;
+use callgraph::extras::Kinship;
 use callgraph::profile::Header;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -41,15 +42,45 @@ impl Finder {
         Ok(if ours.is_empty() { vec![base.into()] } else { ours.into_iter().map(|(_, path)| path).collect() })
     }
 
-    /// The files beside `base` that are named like its parts and threads, in order.
-    fn pieces_of(&mut self, base: &Path) -> Vec<(Place, PathBuf)> {
-        let stem = without_gz(base.file_name().unwrap_or_default().as_bytes());
-        let names = self.listings.entry(base.with_file_name(".")).or_insert_with_key(|folder| {
+    /// The files of the other processes that ran with those of `files`, with the id of each. The first process's lead.
+    pub fn relatives(&mut self, files: &[PathBuf]) -> Vec<(u32, PathBuf)> {
+        let (mut pids, mut runs) = (BTreeSet::new(), BTreeMap::new());
+        for (path, header) in files.iter().filter_map(|path| Some((path, header_of(path)?))) {
+            let Some(run) = Kinship::read(&header).run else { continue };
+            pids.insert((run.clone(), header.pid));
+            runs.insert(run, path);
+        }
+        let mut found = Vec::new();
+        for (run, beside) in runs {
+            let paths: Vec<_> = self.listing(beside).iter().map(|name| beside.with_file_name(name)).collect();
+            let headers = paths.into_iter().filter_map(|path| Some((header_of(&path)?, path)));
+            let (mut seen, first) = (BTreeSet::new(), found.len());
+            for (header, path) in headers.filter(|(header, _)| !pids.contains(&(run.clone(), header.pid))) {
+                // A copy of a file, such as a compressed one, must not count again.
+                let (kinship, place) = (Kinship::read(&header), (header.pid, header.part, header.thread));
+                if kinship.run.as_ref() == Some(&run) && seen.insert(place) {
+                    found.push((kinship.parent.is_some(), place, path));
+                }
+            }
+            found[first..].sort();
+        }
+        found.into_iter().map(|(_, (pid, ..), path)| (pid.unwrap_or(0), path)).collect()
+    }
+
+    /// The names in the folder of `file`, in order.
+    fn listing(&mut self, file: &Path) -> &[OsString] {
+        self.listings.entry(file.with_file_name(".")).or_insert_with_key(|folder| {
             let mut names: Vec<_> =
                 fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name()).collect();
             names.sort();
             names
-        });
+        })
+    }
+
+    /// The files beside `base` that are named like its parts and threads, in order.
+    fn pieces_of(&mut self, base: &Path) -> Vec<(Place, PathBuf)> {
+        let stem = without_gz(base.file_name().unwrap_or_default().as_bytes());
+        let names = self.listing(base);
         let names = names[names.partition_point(|name| name.as_bytes() < stem)..].iter();
         let pieces = names.take_while(|name| name.as_bytes().starts_with(stem)).filter_map(|name| {
             let place = Place::parse(without_gz(name.as_bytes()).strip_prefix(stem)?)?;
@@ -70,8 +101,9 @@ fn belongs((place, header): (Place, &Header), (last_place, last): (Place, &Heade
     header.pid == last.pid && is_thread && is_part
 }
 
-fn header_of(path: &Path) -> Option<Header> {
-    File::open(path).ok().and_then(outfmt::peek_header)
+/// A pipe can be read only once.
+pub fn header_of(path: &Path) -> Option<Header> {
+    File::open(Some(path).filter(|path| path.is_file())?).ok().and_then(outfmt::peek_header)
 }
 
 fn without_gz(name: &[u8]) -> &[u8] {

@@ -13,9 +13,12 @@ mod files;
 pub mod graph;
 pub mod html;
 pub mod import;
+mod labels;
 mod load;
 mod metric;
 pub mod names;
+mod paths;
+mod processes;
 mod select;
 pub mod view;
 
@@ -23,5 +26,9 @@ pub use diff::{Comparison, Summary};
 pub use document::{Document, Format, grouped, printable};
 pub use error::Error;
 pub use graph::{CallGraph, Grouping};
+#[doc(hidden)]
+pub use labels::Labeller;
 pub use load::{Input, Part, Run};
 pub use metric::{Metric, Metrics, Value};
+#[doc(hidden)]
+pub use paths::is_library;

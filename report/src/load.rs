@@ -1,9 +1,10 @@
 //! Reads the files of a run, and sums their parts.
 
-use crate::Error;
 use crate::check::kept;
-use crate::files::{Finder, newest_run};
+use crate::files::{Finder, header_of, newest_run};
+use crate::{Error, grouped};
 use callgraph::caveat::Caveats;
+use callgraph::extras::Kinship;
 use callgraph::profile::{Costs, Header, Profile};
 use outfmt::{Merger, Parts};
 use std::collections::BTreeSet;
@@ -43,10 +44,19 @@ pub struct Run {
 }
 
 impl Input {
-    /// The files that `paths` stand for. A run's base file brings its parts and threads, a folder its newest run,
-    /// and no path at all the newest run in the current folder. A name that no file has may be a benchmark's, and then
-    /// stands for the profile that `rgrind bench` kept.
+    /// The files that `paths` stand for. A process's base file brings its parts and threads, a folder its newest run
+    /// with all its processes, and no path at all the same of the current folder. A name that no file has may be a
+    /// benchmark's, and then stands for the profile that `rgrind bench` kept.
     pub fn find(paths: &[PathBuf]) -> Result<Self, Error> {
+        Self::find_processes(paths, false)
+    }
+
+    /// The same, where a file also brings the other processes of its run.
+    pub fn find_with_children(paths: &[PathBuf]) -> Result<Self, Error> {
+        Self::find_processes(paths, true)
+    }
+
+    fn find_processes(paths: &[PathBuf], with_children: bool) -> Result<Self, Error> {
         let here = [PathBuf::from(".")];
         let (mut finder, mut files) = (Finder::default(), Vec::new());
         for path in if paths.is_empty() { &here } else { paths } {
@@ -56,12 +66,22 @@ impl Input {
                 _ if path.exists() => path.clone(),
                 _ => kept::last_profile(path)?.unwrap_or_else(|| path.clone()),
             };
-            files.extend(finder.run(&base)?);
+            let own = finder.run(&base)?;
+            let relatives = if path.is_dir() { finder.relatives(&own) } else { Vec::new() };
+            files.extend(own.into_iter().chain(relatives.into_iter().map(|(_, path)| path)));
         }
+        let (relatives, mut warnings) = (finder.relatives(&files), finder.warnings);
+        if with_children {
+            files.extend(relatives.into_iter().map(|(_, path)| path));
+        } else {
+            warnings.extend(left_out(&files, &relatives));
+        }
+        // A sum has the command of its first part.
+        files.sort_by_cached_key(|path| header_of(path).is_some_and(|header| Kinship::read(&header).parent.is_some()));
         // `callgrind.out.*` names each part twice: by itself and through its base.
         let mut seen = BTreeSet::new();
         files.retain(|file| seen.insert(file.canonicalize().unwrap_or_else(|_| file.clone())));
-        Ok(Self { files, warnings: finder.warnings })
+        Ok(Self { files, warnings })
     }
 
     /// These files and no others.
@@ -116,7 +136,28 @@ impl Input {
     }
 }
 
+/// Says how much of their run `files` leave out.
+fn left_out(files: &[PathBuf], relatives: &[(u32, PathBuf)]) -> Option<String> {
+    let processes = relatives.iter().map(|(pid, _)| pid).collect::<BTreeSet<_>>().len();
+    let total = |path: &PathBuf| u128::from(File::open(path).ok().and_then(outfmt::peek_total).unwrap_or(0));
+    (processes > 0).then(|| {
+        let theirs: u128 = relatives.iter().map(|(_, path)| total(path)).sum();
+        let all = theirs + files.iter().filter(|path| path.is_file()).map(total).sum::<u128>();
+        format!(
+            "the run has {processes} more process(es), with {} of its {} instructions ({:.1}%); --children adds them",
+            grouped(theirs),
+            grouped(all),
+            100.0 * theirs as f64 / all.max(1) as f64
+        )
+    })
+}
+
 impl Run {
+    /// A warning that one of its files may lack costs, if there is one. Such a run proves nothing about a limit.
+    pub fn sign_of_truncation(&self) -> Option<&str> {
+        self.warnings.iter().map(String::as_str).find(|warning| warning.ends_with(outfmt::MAY_BE_CUT_SHORT))
+    }
+
     /// A sentence for each process whose parts have gaps in their numbers, which makes its totals too small.
     pub fn missing_parts(&self) -> Vec<String> {
         let numbered: BTreeSet<_> =

@@ -21,7 +21,7 @@ const CLONE_WORDS: &[&str] = &[
 ];
 
 /// The offsets of the bytes of `name` that are inside no bracket. An outermost opening bracket is among them.
-fn top_level(name: &str) -> impl Iterator<Item = usize> {
+pub(crate) fn top_level(name: &str) -> impl Iterator<Item = usize> {
     let mut depth = 0usize;
     name.bytes().enumerate().filter_map(move |(at, byte)| {
         let is_outside = depth == 0;

@@ -4,22 +4,45 @@ use crate::names::split_context;
 use callgraph::Pattern;
 
 /// A pattern as the profiler's options take it, which here also sees through contexts and folders.
-pub struct Selector(Pattern);
+pub struct Selector {
+    pattern: Pattern,
+    /// Whether it may leave out the first scopes of a name.
+    pub is_suffix: bool,
+}
 
 impl Selector {
     pub fn new(text: &str) -> Self {
-        Self(Pattern::new(text))
+        Self { pattern: Pattern::new(text), is_suffix: false }
+    }
+
+    /// For a choice among the functions `names`. A pattern that matches none of them is taken as a suffix.
+    pub fn among<'a>(text: &str, mut names: impl Iterator<Item = &'a str>) -> Self {
+        let exact = Self::new(text);
+        Self { is_suffix: !names.any(|name| exact.matches(name)), ..exact }
     }
 
     /// Whether it matches the function `name`, with or without its context.
     pub fn matches(&self, name: &str) -> bool {
-        self.0.fits(name) || self.0.matches(split_context(name).0).is_some()
+        let function = split_context(name).0;
+        match (self.is_suffix, split_context(self.pattern.text())) {
+            (true, _) => self.pattern.matches_suffix(function),
+            (false, (wanted, _)) if wanted != self.pattern.text() => {
+                let has_context = name[function.len()..] == self.pattern.text()[wanted.len()..];
+                self.pattern.fits(name) || has_context && Pattern::new(wanted).matches(function).is_some()
+            }
+            _ => self.pattern.fits(name) || self.pattern.matches(function).is_some(),
+        }
     }
 
     /// Whether it matches `path`, or some of its last components.
     pub fn matches_path(&self, path: &str) -> bool {
-        self.0.fits(path) || path.match_indices('/').any(|(slash, _)| self.0.fits(&path[slash + 1..]))
+        self.pattern.fits(path) || path.match_indices('/').any(|(slash, _)| self.pattern.fits(&path[slash + 1..]))
     }
+}
+
+/// Says that a [`Selector`] has taken `pattern` as a suffix.
+pub fn suffix_note(pattern: &str) -> String {
+    format!("`{pattern}` is no function's whole name, so it matched as a suffix")
 }
 
 /// Says that no `noun` matches `pattern`, and which of `names` come close.

@@ -1,8 +1,9 @@
 //! What the subcommands that read profiles share: formats, colour, standard output and exit codes.
 
 use clap::{ColorChoice, ValueEnum};
-use report::{Document, Error, Format};
+use report::{Document, Error, Format, Input};
 use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, str::FromStr};
 
@@ -37,6 +38,20 @@ enum Kind {
     Csv,
     #[value(alias = "md")]
     Markdown,
+}
+
+/// Which processes of a run a file stands for.
+#[derive(clap::Args)]
+pub struct ChildrenArg {
+    /// Let a file bring all other processes of its run, as a folder does
+    #[arg(long)]
+    pub children: bool,
+}
+
+impl ChildrenArg {
+    pub fn find(&self, paths: &[PathBuf]) -> Result<Input, Error> {
+        if self.children { Input::find_with_children(paths) } else { Input::find(paths) }
+    }
 }
 
 /// A number, or `all`.

@@ -1,11 +1,11 @@
 //! `rgrind diff`: compare two profiles, and fail if the second is over a limit.
 
-use super::answer::{REGRESSION, TableArgs, conclude, warn};
+use super::answer::{ChildrenArg, REGRESSION, TableArgs, conclude};
 use super::page::PageArgs;
 use report::annotate::Lookup;
 use report::diff::{Judgement, Limit};
 use report::html::{self, Side};
-use report::{Comparison, Error, Input, Run, Summary};
+use report::{Comparison, Error, Run, Summary};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -30,6 +30,11 @@ pub struct Args {
     #[arg(long)]
     allow_unlike: bool,
     #[command(flatten)]
+    children: ChildrenArg,
+    /// Also look here for sources that have moved
+    #[arg(long, value_name = "FOLDER")]
+    search: Vec<PathBuf>,
+    #[command(flatten)]
     table: TableArgs,
     #[command(flatten)]
     page: PageArgs,
@@ -45,22 +50,34 @@ impl Args {
             Some(new) => [self.old.clone(), new.clone()],
             None => report::check::last_two_profiles(&self.old)?,
         };
-        let (old, new) = (load(&old)?, load(&new)?);
-        let comparison = self.compare(&old, &new)?;
+        let runs = [self.load(old)?, self.load(new)?];
+        let lookups = runs.each_ref().map(|run| Lookup {
+            written: run.written,
+            folders: self.search.clone(),
+            ..Lookup::default()
+        });
+        let sides = [0, 1].map(|side| Side { run: &runs[side], lookup: &lookups[side] });
+        let comparison = self.compare(&runs[0], &runs[1])?.with_texts(sides);
         let judgement = Judgement::new(&comparison, &self.limits, &self.table.events, self.table.format().is_data())?;
-        self.write_page(&comparison, [&old, &new])?;
         let mut document = judgement.document(self.table.top());
-        for run in [&old, &new] {
+        if runs.iter().any(|run| run.profile.events.len() > comparison.new.events.len()) {
+            document.warn("the profiles count different events; only those in both are compared".into());
+        }
+        for run in &runs {
             run.warnings.iter().cloned().chain(run.missing_parts()).for_each(|warning| document.warn(warning));
         }
+        let page = |options: html::Options| html::judged_page(&judgement, document.warnings(), sides, options);
+        self.page.write(&runs.each_ref(), &self.table.events, page)?;
         self.table.show(&document)?;
         Ok(if judgement.passed() { 0 } else { REGRESSION })
     }
 
-    fn write_page(&self, comparison: &Comparison, runs: [&Run; 2]) -> Result<(), Error> {
-        let lookups = runs.map(|run| Lookup { written: run.written, ..Lookup::default() });
-        let sides = [0, 1].map(|side| Side { run: runs[side], lookup: &lookups[side] });
-        self.page.write(&runs, &self.table.events, |options| html::comparison_page(comparison, sides, options))
+    fn load(&self, path: PathBuf) -> Result<Run, Error> {
+        let run = self.children.find(&[path])?.merge()?;
+        match run.sign_of_truncation().filter(|_| !self.limits.is_empty()) {
+            Some(sign) => Err(Error::Refused(format!("{sign}, so it cannot be held against a limit; repeat the run"))),
+            None => Ok(run),
+        }
     }
 
     fn compare(&self, old: &Run, new: &Run) -> Result<Comparison, Error> {
@@ -70,15 +87,6 @@ impl Args {
             let remedy = "profile both with the same options, or give --allow-unlike";
             return Err(Error::Refused(format!("the runs simulated unlike machines: {unlike}; {remedy}")));
         }
-        let most_events = old.events.len().max(new.events.len());
-        let comparison = Comparison::new(old, new)?;
-        if comparison.new.events.len() < most_events {
-            warn("the profiles count different events; only those in both are compared");
-        }
-        Ok(comparison)
+        Comparison::new(old, new)
     }
-}
-
-fn load(path: &PathBuf) -> Result<Run, Error> {
-    Input::find(std::slice::from_ref(path))?.merge()
 }

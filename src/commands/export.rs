@@ -1,10 +1,10 @@
 //! `rgrind export`: write a profile in another tool's format.
 
-use super::answer::{conclude, fraction, warn};
+use super::answer::{ChildrenArg, conclude, fraction, warn};
 use super::save::save;
 use clap::ValueEnum;
 use report::export::{self, Stacks};
-use report::{CallGraph, Error, Grouping, Input, Metric, Metrics};
+use report::{CallGraph, Error, Grouping, Metric, Metrics};
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -24,6 +24,8 @@ pub struct Args {
     /// Callgrind or cachegrind files, which are summed [default: the newest here]
     #[arg(value_name = "PROFILE")]
     profiles: Vec<PathBuf>,
+    #[command(flatten)]
+    children: ChildrenArg,
     /// The format
     #[arg(long, value_enum, ignore_case = true)]
     format: Format,
@@ -57,7 +59,7 @@ pub fn run(args: Args) -> ExitCode {
 impl Args {
     fn answer(&self) -> Result<(), Error> {
         self.check()?;
-        let run = Input::find(&self.profiles)?.merge()?;
+        let run = self.children.find(&self.profiles)?.merge()?;
         run.warnings.iter().chain(&run.missing_parts()).for_each(|warning| warn(warning));
 
         let metrics = self.metrics(&Metrics::new(&run.profile.events, &run.profile.formulas))?;

@@ -1,10 +1,11 @@
 //! `rgrind report`: read a profile in the terminal.
 
-use super::answer::{Most, TableArgs, conclude, fraction, warn};
+use super::answer::{ChildrenArg, Most, TableArgs, conclude, fraction, warn};
 use super::page::PageArgs;
 use callgraph::profile::Profile;
 use clap::{ArgGroup, ValueEnum};
 use report::annotate::Lookup;
+use report::names::split_context;
 use report::view::{Options, Order, TreeLimits, Viewer};
 use report::{Error, Grouping, Input, Run, html};
 use std::path::PathBuf;
@@ -20,19 +21,21 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts"])))]
+#[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts", "processes"])))]
 #[command(mut_arg("html", |html| html.conflicts_with_all(["view", "callers", "callees", "group", "sort", "format", "top"])))]
 pub struct Args {
-    /// Callgrind or cachegrind files, which are summed; a base file brings its parts and threads [default: the newest here]
+    /// Callgrind or cachegrind files, which are summed; a base file brings its parts and threads [default: the newest run here]
     #[arg(value_name = "PROFILE")]
     profiles: Vec<PathBuf>,
 
+    #[command(flatten)]
+    children: ChildrenArg,
     /// What a row stands for
     #[arg(long, value_enum, help_heading = "Views", ignore_case = true)]
     group: Option<Group>,
     /// What orders the table
     #[arg(long, value_enum, help_heading = "Views", ignore_case = true)]
-    #[arg(conflicts_with_all = ["callers", "callees", "tree", "source", "disassemble", "data", "timeline", "parts"])]
+    #[arg(conflicts_with_all = ["callers", "callees", "tree", "source", "disassemble", "data", "timeline", "parts", "processes"])]
     sort: Option<Sort>,
     /// Only the rows that match
     #[arg(long, value_name = "PATTERN", help_heading = "Views")]
@@ -61,6 +64,9 @@ pub struct Args {
     /// The parts, threads and processes
     #[arg(long, help_heading = "Views", conflicts_with = "group")]
     parts: bool,
+    /// The tree of the run's processes, with their commands and costs
+    #[arg(long, help_heading = "Views", conflicts_with = "group")]
+    processes: bool,
 
     #[command(flatten)]
     details: Details,
@@ -136,7 +142,7 @@ impl Args {
         if self.page.is_wanted() {
             return self.write_page();
         }
-        let run = self.selection.load(&Input::find(&self.profiles)?, |_| {})?;
+        let run = self.selection.load(&self.input()?, |_| {})?;
         let options = Options {
             grouping: self.grouping(),
             events: self.table.events.clone(),
@@ -159,6 +165,8 @@ impl Args {
             viewer.data()?
         } else if self.timeline {
             viewer.timeline()?
+        } else if self.processes {
+            viewer.processes()
         } else if self.parts {
             viewer.parts()
         } else {
@@ -167,18 +175,23 @@ impl Args {
         self.table.show(&document)
     }
 
+    fn input(&self) -> Result<Input, Error> {
+        ChildrenArg { children: self.children.children || self.processes }.find(&self.profiles)
+    }
+
     fn write_page(&self) -> Result<(), Error> {
         let mut parts = Vec::new();
-        let run = self.selection.load(&Input::find(&self.profiles)?, |part| parts.push(part.clone()))?;
+        let run = self.selection.load(&self.input()?, |part| parts.push(part.clone()))?;
         run.warnings.iter().for_each(|warning| warn(warning));
         let lookup = self.details.lookup(&run);
         self.page.write(&[&run], &self.table.events, |options| html::profile_page(&run, &parts, &lookup, options))
     }
 
     fn grouping(&self) -> Grouping {
+        let listed = self.source.as_ref().map(|it| it.as_deref().unwrap_or_default()).or(self.disassemble.as_deref());
         match self.group {
-            // A line of code is the same at every depth of recursion.
-            None if self.source.is_some() || self.disassemble.is_some() => Grouping::Name,
+            // A line of code is the same at every depth of recursion, unless one is asked for.
+            None if listed.is_some_and(|pattern| split_context(pattern).0 == pattern) => Grouping::Name,
             None | Some(Group::Function) => Grouping::Function,
             Some(Group::Name) => Grouping::Name,
             Some(Group::Class) => Grouping::Class,

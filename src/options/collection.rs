@@ -1,5 +1,6 @@
 //! Options for what is collected and kept apart. Doc comments here are the help.
 
+use super::runtime::Runtime;
 use super::values::{self, Switch};
 use crate::iteration;
 use clap::{Args, ValueEnum, value_parser};
@@ -38,6 +39,9 @@ pub struct CollectionArgs {
     /// Show inlined functions as functions
     #[arg(long, switch = false)]
     pub inline_frames: bool,
+    /// Charge an interpreter's work to the functions of its scripts
+    #[arg(long, value_enum, value_name = "NAME", ignore_case = true)]
+    pub runtime: Option<Runtime>,
     /// Record whole call stacks, for exact flame graphs
     #[arg(long, switch = false)]
     pub stacks: bool,

@@ -33,7 +33,7 @@ pub const INERT: [&str; 13] = [
 const OTHER_TOOLS: [&str; 9] = ["memcheck", "helgrind", "drd", "massif", "dhat", "lackey", "none", "exp-bbv", "bbv"];
 
 /// Options that mean nothing without a call graph.
-const NEED_CALLS: [&str; 23] = [
+const NEED_CALLS: [&str; 24] = [
     "callgrind-out-file",
     "collect-atstart",
     "collect-during",
@@ -49,6 +49,7 @@ const NEED_CALLS: [&str; 23] = [
     "inline-frames",
     "iteration",
     "obj-skip",
+    "runtime",
     "separate-callers",
     "separate-recs",
     "separate-threads",

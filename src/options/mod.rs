@@ -7,6 +7,7 @@ mod host_caches;
 mod machine;
 mod manual;
 mod passed;
+mod runtime;
 mod simulation;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ mod values;
 
 pub use args::{ChildArgs, OutputArgs, Tool};
 pub use passed::PassedOptions;
+pub use runtime::Runtime;
 pub use values::yes_or_no;
 
 use crate::iteration::{FastClock, Protocol};
@@ -76,6 +78,8 @@ pub struct Settings {
     /// Whether the processor is older than the default because the host is.
     pub cpu_was_lowered: bool,
     pub collect: collect::Options,
+    pub more: collect::MoreOptions,
+    pub runtime: Option<Runtime>,
     collect_during: Vec<String>,
     iteration: Option<Protocol>,
     fast_clock: bool,
@@ -90,6 +94,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Whether a function decides what is collected, or when it is written.
+    pub fn has_triggers(&self) -> bool {
+        let collect::Options { collect_in, toggle_collect, dump_before, dump_after, zero_before, .. } = &self.collect;
+        [collect_in, toggle_collect, dump_before, dump_after, zero_before, &self.collect_during]
+            .iter()
+            .any(|it| !it.is_empty())
+    }
+
     /// When every thread is collected. Each run needs its own.
     pub fn scope(&self) -> collect::Scope {
         let mut scope = collect::Scope::default();
@@ -140,6 +152,7 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
     }
     let collect = collect_options(&args);
     check_combinations(&collect)?;
+    let more = more_options(&args);
     if args.collection.fast_clock && collect.collect_in.is_empty() && args.collection.collect_during.is_empty() {
         return Err("--fast-clock needs --collect-in or --collect-during".into());
     }
@@ -154,6 +167,8 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
         cpu_was_lowered: args.machine.cpu.is_none() && machine.cpu == sim::Cpu::V2,
         machine,
         collect,
+        more,
+        runtime: args.collection.runtime,
         collect_during: args.collection.collect_during,
         iteration: args.collection.iteration,
         fast_clock: args.collection.fast_clock,
@@ -170,6 +185,12 @@ fn check_combinations(options: &collect::Options) -> Result<(), String> {
         return Err("--separate-recsN needs a depth N of at least 1".into());
     }
     Ok(())
+}
+
+fn more_options(args: &RunArgs) -> collect::MoreOptions {
+    let mut more = collect::MoreOptions::default();
+    more.runtime = args.collection.runtime.map(Into::into);
+    more
 }
 
 fn collect_options(args: &RunArgs) -> collect::Options {

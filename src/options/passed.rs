@@ -7,13 +7,14 @@ use clap::parser::ValueSource;
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, CommandFactory, FromArgMatches};
 
 /// Those besides the simulation's own. The rest would change what a benchmark measures, or where its profile goes.
-const OTHERS: [&str; 12] = [
+const OTHERS: [&str; 13] = [
     "tool",
     "cpu",
     "seed",
     "engine",
     "env",
     "inline_frames",
+    "runtime",
     "stacks",
     "collect_jumps",
     "collect_bus",

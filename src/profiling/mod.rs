@@ -5,9 +5,11 @@ mod children;
 mod conditions;
 mod destination;
 mod files;
+mod highlights;
 mod log;
 mod progress;
 mod results;
+mod runtime;
 mod session;
 mod streams;
 mod summary;
@@ -94,11 +96,12 @@ impl<'a> Profiler<'a> {
             .map_err(|error| Fatal { status: error.exit_status(), message: error.to_string() })?;
         system::survive_file_size_limit();
         let files = matches!(product, Product::Profiles).then(|| Files::new(settings)).transpose()?;
-        let results = Rc::new(RefCell::new(Results::new(settings, Log::open(settings)?, files)));
         let library = Library::new(loader::Options { extra_debug_path: settings.output.extra_debuginfo_path.clone() });
-        let notes = notes(settings, &program);
+        let results = Rc::new(RefCell::new(Results::new(settings, Log::open(settings)?, files, &library)));
+        let (mut notes, mut launch) = (notes(settings, &program), launch(settings, program));
+        notes.extend(runtime::prepare(settings, &mut launch)?);
         let control = Server::start();
-        Ok(Self { settings, product, launch: launch(settings, program), library, results, control, notes })
+        Ok(Self { settings, product, launch, library, results, control, notes })
     }
 
     fn run(&self) -> Result<Ending, Fatal> {
@@ -140,7 +143,13 @@ impl<'a> Profiler<'a> {
         let output = Box::new(SharedResults(self.results.clone()));
         let mut scope = self.settings.scope();
         scope.totals_only = matches!(self.product, Product::Table(_)) && self.settings.verify.is_none();
-        let run = collect::Run::with_scope(self.settings.collect.clone(), scope, self.library.clone(), output);
+        let run = collect::Run::with_more(
+            self.settings.collect.clone(),
+            self.settings.more.clone(),
+            scope,
+            self.library.clone(),
+            output,
+        );
         self.results.borrow_mut().events = run.events();
         let progress = if self.results.borrow().log.is_quiet() { None } else { Progress::start() };
         let (settings, results, control) = (self.settings, &*self.results, self.control.as_ref().ok());
@@ -152,6 +161,9 @@ impl<'a> Profiler<'a> {
             _ => Err(error),
         });
         results.borrow_mut().flush();
+        if settings.runtime.is_some() {
+            runtime::remove_maps(&results.borrow().processes);
+        }
         let status = |error: &sim::Error| match error {
             sim::Error::Exec(cause) if cause.kind() == io::ErrorKind::NotFound => 127,
             sim::Error::Exec(_) => 126,
@@ -186,7 +198,8 @@ impl<'a> Profiler<'a> {
         let refusals = Vec::from_iter(results.conditions.refusals().filter(|_| ending != Ending::Exited(0)));
         let seeded = results.conditions.has(sim::Hazard::SeededSecrets) && self.settings.verify.is_some();
         let seeded = Vec::from_iter(seeded.then(|| conditions::SEEDED_SECRETS.to_owned()));
-        for warning in [seeded, self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
+        let scripts = Vec::from_iter(results.highlights.missing_scripts());
+        for warning in [seeded, scripts, self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
             results.warn(&warning);
         }
     }

@@ -2,17 +2,22 @@
 
 use super::conditions::Conditions;
 use super::files::Files;
+use super::highlights::Highlights;
 use super::log::Log;
 use super::summary::summary;
 use super::template::ProcessName;
 use super::totals::Totals;
 use super::verify::Digest;
 use crate::options::{Settings, Tool};
+use callgraph::extras::Kinship;
 use callgraph::profile::{Event, Profile};
 use events::{Failure, Pid};
+use loader::Library;
+use report::annotate::Recorder;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
+use std::time::SystemTime;
 
 /// A process that keeps executing new programs has its parts written after this many.
 const MOST_HELD: usize = 16;
@@ -51,18 +56,23 @@ pub struct Results {
     pub events: Vec<Event>,
     /// Why each part that could not be written was not. The program runs on regardless.
     pub write_failures: Vec<String>,
+    pub highlights: Highlights,
+    recorder: Recorder,
+    /// What tells this run from all others.
+    run: String,
     writing: Writing,
     tool: Tool,
     silent_children: bool,
     first: Option<Pid>,
     live: HashMap<Pid, LiveProcess>,
-    process_count: u32,
+    /// The processes of the current run.
+    pub processes: Vec<Pid>,
     /// The totals of the first process alone.
     first_totals: Totals,
 }
 
 impl Results {
-    pub fn new(settings: &Settings, log: Log, files: Option<Files>) -> Self {
+    pub fn new(settings: &Settings, log: Log, files: Option<Files>, library: &Library) -> Self {
         Self {
             log,
             conditions: Conditions::new(settings),
@@ -71,18 +81,21 @@ impl Results {
             events: Vec::new(),
             write_failures: Vec::new(),
             writing: if settings.verify.is_some() { Writing::Later(Vec::new()) } else { Writing::AtOnce },
+            highlights: Highlights::new(settings),
+            recorder: Recorder::new(library.clone()),
+            run: format!("{}-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis(), std::process::id()),
             tool: settings.tool,
             silent_children: settings.children.child_silent_after_fork,
             first: None,
             live: HashMap::new(),
-            process_count: 0,
+            processes: Vec::new(),
             first_totals: Totals::default(),
         }
     }
 
     /// Starts a run, or another one, whose first process is `pid`.
     pub fn begin(&mut self, pid: Pid, command: &str) -> Result<(), String> {
-        (self.first, self.process_count) = (Some(pid), 0);
+        (self.first, self.processes) = (Some(pid), Vec::new());
         self.meet(pid, command)
     }
 
@@ -109,8 +122,8 @@ impl Results {
             return Ok(());
         }
         self.live.insert(pid, LiveProcess::default());
-        self.process_count += 1;
-        let name = ProcessName { pid, number: self.process_count };
+        self.processes.push(pid);
+        let name = ProcessName { pid, number: self.processes.len() as u32 };
         self.take_step(Step::Begin(name));
         self.log.begin(name, command)
     }
@@ -126,6 +139,9 @@ impl Results {
         self.meet(pid, &command)?;
         if let Some(digest) = &mut self.digest {
             digest.add(&profile);
+        }
+        if !matches!(self.writing, Writing::Repeating(_)) {
+            self.highlights.add(&profile);
         }
         let process = self.live.entry(pid).or_default();
         if !last && ended_at_exec(&profile) && process.command.is_none() && process.held.len() < MOST_HELD {
@@ -155,6 +171,12 @@ impl Results {
             header.descriptions.push(("Program".into(), own));
         }
         header.descriptions.extend(self.conditions.descriptions());
+        let mut kinship = Kinship::default();
+        kinship.run = Some(self.run.clone()).filter(|_| Kinship::read(header) != kinship);
+        header.descriptions.extend(kinship.descriptions());
+        if self.files.is_some() && self.tool != Tool::Cachegrind {
+            self.recorder.record(&mut profile);
+        }
         self.take_step(Step::Write(pid, Box::new(profile), last));
     }
 
@@ -203,14 +225,16 @@ impl Results {
         let Some(files) = &self.files else { return };
         if let Some((path, count)) = files.written() {
             let others = if count > 1 { format!(" ({count} files in all)") } else { String::new() };
-            self.log.info(first, &format!("\nProfile: {}{others}", path.display()));
+            // A runner such as Cargo's starts rgrind in another folder than the user's.
+            let path = std::path::absolute(path).ok().filter(|_| !self.tool.is_valgrinds()).unwrap_or(path.into());
+            self.log.info(first, &format!("{}\nProfile: {}{others}", self.highlights.text(), path.display()));
         }
         files.warnings().iter().for_each(|warning| self.log.warn(first, warning));
     }
 
     /// Prints the figures of the whole tree. Logs that are kept apart each hold their own process's, and add up.
     pub fn print_summary(&mut self, tree: &Totals) {
-        let (first, count) = (self.first(), self.process_count);
+        let (first, count) = (self.first(), self.processes.len());
         let text = match count {
             0 | 1 => summary(tree, self.tool),
             _ if self.log.is_separate() => {
@@ -225,7 +249,7 @@ impl Results {
 }
 
 fn ended_at_exec(profile: &Profile) -> bool {
-    profile.header.descriptions.iter().any(|(key, value)| key == "Trigger" && value == "exec")
+    profile.header.description("Trigger") == Some("exec")
 }
 
 /// The collectors' handle on the results.

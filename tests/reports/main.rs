@@ -6,15 +6,21 @@ mod support;
 mod against;
 mod annotation;
 mod check;
+mod debug_files;
+mod dialects;
 mod diff;
+mod edits;
 mod harnesses;
 mod manual;
+mod names;
 mod other_tools;
 mod repeating;
 mod report;
 mod scale;
 mod scopes;
+mod scripts;
 mod suites;
+mod trees;
 
 use serde_json::Value;
 use std::fs;
@@ -37,6 +43,13 @@ struct Answer {
 impl Desk {
     fn new() -> Self {
         Self(tempfile::Builder::new().prefix("dé sk").tempdir().unwrap())
+    }
+
+    /// With a copy of this folder of `tests/guests`.
+    fn with_guests(folder: &str) -> Self {
+        let desk = Self::new();
+        desk.ok(&format!("cp -r '{}/.' .", support::source(folder).display()));
+        desk
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -47,11 +47,15 @@ impl Browser {
         for domain in ["Runtime", "Log", "Network"] {
             browser.call(&format!("{domain}.enable"), json!({}));
         }
-        let screen = json!({ "width": 1500, "height": 860, "deviceScaleFactor": 1, "mobile": false });
-        browser.call("Emulation.setDeviceMetricsOverride", screen);
+        browser.resize(1500, 860);
         browser.call("Emulation.setFocusEmulationEnabled", json!({ "enabled": true }));
         browser.load(&format!("file://{}", page.display()));
         browser
+    }
+
+    pub fn resize(&mut self, width: u32, height: u32) {
+        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
     }
 
     /// Loads an address afresh, as someone does who was sent a link.

@@ -52,7 +52,7 @@ fn totals_functions_calls_and_lines() {
 
     page.click("#tab-calls");
     let call = row(&page.rows("callees"), "name", "scramble").clone();
-    assert_eq!([&call["old-calls"], &call["calls"], &call["relative"]], ["0", "8,000", "new"]);
+    assert_eq!([&call["old-calls"], &call["calls"], &call["relative"]], ["0", "8,000", "from 0"]);
     page.pick("cost", "inclusive");
     page.click("#tab-events");
     assert_eq!(number(&page.rows("events")[0]["change"]), change + number(&call["change"]));

@@ -25,6 +25,21 @@ impl Bench {
         bench
     }
 
+    /// The same for any program under `tests/guests`.
+    pub fn with_guest(name: &str, options: &[&str]) -> Self {
+        let bench = Self::new();
+        bench.rgrind(&[&["-o", "out"], options, &[guest(name).to_str().unwrap()]].concat());
+        bench
+    }
+
+    /// Opens the page for `out` in a laptop's window.
+    pub fn small_page(&self) -> Browser {
+        let mut browser = self.page();
+        browser.resize(1280, 720);
+        browser.pick("scale", "");
+        browser
+    }
+
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.folder().join(name)
     }

@@ -85,3 +85,16 @@ fn a_damaged_recording_never_crashes_the_import() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs perf"]
+fn each_event_of_a_sampled_group_is_kept() {
+    let (bench, shop) = (Bench::new(), guest("web/shop.cpp"));
+    bench.run("perf", &["record", "-N", "-g", "-e", "{cpu-clock,page-faults}:Su", shop.to_str().unwrap(), "400"]);
+    bench.write("text", bench.run("perf", &["script"]).stdout);
+    let [text, data] = ["text", "perf.data"].map(|input| {
+        bench.rgrind(&["import", input, "-o", "out"]);
+        ["CpuClock", "PageFaults"].map(|event| bench.report(&[])["totals"][event].as_u64().unwrap())
+    });
+    assert!(data[1] > 0 && data == text, "{data:?} {text:?}");
+}

@@ -1,7 +1,9 @@
 //! Which functions were inlined where.
 
+use super::split::SplitUnits;
 use super::{Dwarf, Reader};
 use crate::{LinkAddr, demangle};
+use addr2line::{LookupContinuation, LookupResult};
 use gimli::{AttributeValue, DebuggingInformationEntry, Reader as _, Unit, UnitOffset};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
@@ -22,18 +24,25 @@ pub struct InlinedCall {
 
 pub(super) struct Inlining {
     context: addr2line::Context<Reader>,
+    pub(super) split: SplitUnits,
     /// Demangled names, by mangled name.
     names: FxHashMap<Box<[u8]>, Arc<str>>,
 }
 
 impl Inlining {
-    pub(super) fn new(dwarf: &Arc<Dwarf>) -> gimli::Result<Self> {
-        Ok(Self { context: addr2line::Context::from_arc_dwarf(dwarf.clone())?, names: FxHashMap::default() })
+    pub(super) fn new(dwarf: &Arc<Dwarf>, split: SplitUnits) -> gimli::Result<Self> {
+        Ok(Self { context: addr2line::Context::from_arc_dwarf(dwarf.clone())?, split, names: FxHashMap::default() })
     }
 
     /// Outermost first.
     pub(super) fn calls(&mut self, address: LinkAddr) -> gimli::Result<Vec<InlinedCall>> {
-        let mut frames = self.context.find_frames(address.0).skip_all_loads()?;
+        let mut lookup = self.context.find_frames(address.0);
+        let mut frames = loop {
+            lookup = match lookup {
+                LookupResult::Output(frames) => break frames?,
+                LookupResult::Load { load, continuation } => continuation.resume(self.split.load(&load)),
+            };
+        };
         let mut calls = Vec::new();
         let Some(mut callee) = frames.next()? else { return Ok(calls) };
         while let Some(caller) = frames.next()? {

@@ -3,6 +3,7 @@
 mod inlining;
 mod lines;
 mod reader;
+mod split;
 
 pub use inlining::InlinedCall;
 pub use lines::SourceLine;
@@ -14,8 +15,10 @@ use gimli::SectionId;
 use inlining::Inlining;
 use lines::LineIndex;
 use reader::Reader;
+use split::SplitUnits;
 use std::io;
 use std::ops::Range;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 type Dwarf = gimli::Dwarf<Reader>;
@@ -23,7 +26,10 @@ type Dwarf = gimli::Dwarf<Reader>;
 /// The debug information of one image. Damage gives empty answers, and is remembered.
 pub(crate) struct DebugInfo {
     file: Arc<ElfFile>,
-    supplement: Option<ElfFile>,
+    /// Those of the image and of this file.
+    paths: [PathBuf; 2],
+    /// See [`crate::debug_file::supplement`].
+    supplement: Option<Result<ElfFile, PathBuf>>,
     /// Where the image has code. Lines elsewhere belong to functions that the linker dropped.
     code: Range<LinkAddr>,
     lines: OnceLock<Option<LineIndex>>,
@@ -33,9 +39,14 @@ pub(crate) struct DebugInfo {
 }
 
 impl DebugInfo {
-    pub(crate) fn new(file: Arc<ElfFile>, supplement: Option<ElfFile>, code: Range<LinkAddr>) -> Self {
+    pub(crate) fn new(
+        file: Arc<ElfFile>,
+        paths: [PathBuf; 2],
+        supplement: Option<Result<ElfFile, PathBuf>>,
+        code: Range<LinkAddr>,
+    ) -> Self {
         let (lines, entries, inlining, damage) = Default::default();
-        Self { file, supplement, code, lines, entries, inlining, damage }
+        Self { file, paths, supplement, code, lines, entries, inlining, damage }
     }
 
     pub(crate) fn file(&self) -> &ElfFile {
@@ -47,12 +58,20 @@ impl DebugInfo {
         self.damage.get().map(String::as_str)
     }
 
+    /// A file that a question about inlining has needed, and not found.
+    pub(crate) fn missing_file(&self) -> Option<PathBuf> {
+        let inlining = self.inlining.get()?.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner);
+        inlining.split.missing.clone().or_else(|| self.supplement.as_ref()?.as_ref().err().cloned())
+    }
+
     pub(crate) fn line(&self, address: LinkAddr) -> Option<SourceLine<'_>> {
         self.line_index()?.find(address, self)
     }
 
     pub(crate) fn inlined_calls(&self, address: LinkAddr) -> Vec<InlinedCall> {
-        let inlining = self.inlining.get_or_init(|| self.checked(Inlining::new(self.entries()?)).map(Mutex::new));
+        let inlining = self
+            .inlining
+            .get_or_init(|| self.checked(Inlining::new(self.entries()?, SplitUnits::new(&self.paths))).map(Mutex::new));
         let calls = inlining
             .as_ref()
             .and_then(|inlining| self.checked(inlining.lock().unwrap_or_else(PoisonError::into_inner).calls(address)));
@@ -71,7 +90,7 @@ impl DebugInfo {
     fn entries(&self) -> Option<&Arc<Dwarf>> {
         let load = || -> io::Result<Arc<Dwarf>> {
             let mut dwarf = Dwarf::load(|id| load_section(&self.file, id))?;
-            if let Some(supplement) = &self.supplement {
+            if let Some(Ok(supplement)) = &self.supplement {
                 dwarf.load_sup(|id| load_section(supplement, id))?;
             }
             Ok(Arc::new(dwarf))

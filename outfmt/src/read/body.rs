@@ -146,10 +146,10 @@ impl Body {
                 self.function = Some(self.bind(meaning, self.object, self.function_file));
                 self.file = self.function_file;
             }
-            b"cob" => self.call.object = Some(ids.objects.resolve(value, names)?.name),
-            b"cfi" | b"cfl" => self.call.file = Some(ids.files.resolve(value, names)?.name),
+            b"cob" => self.call.object = Some(ids.objects.resolve_callee(value, names)?.name),
+            b"cfi" | b"cfl" => self.call.file = Some(ids.files.resolve_callee(value, names)?.name),
             b"cfn" => {
-                let meaning = ids.functions.resolve(value, names)?;
+                let meaning = ids.functions.resolve_callee(value, names)?;
                 let (object, file) = (self.call.object.unwrap_or(self.object), self.call.file.unwrap_or(self.file));
                 self.call.function = Some(self.bind(meaning, object, file));
             }
@@ -159,7 +159,9 @@ impl Body {
                 let mut meaning = *ids.functions.resolve(value, names)?;
                 self.jump.function = Some(self.bind(&mut meaning, self.object, self.jump.file.unwrap_or(self.file)));
             }
-            b"calls" => self.begin_call(Fields::new(value))?,
+            // Early versions of Callgrind marked recursive calls, and named the caller of the next function.
+            b"rec" | b"frob" | b"frfi" | b"frfn" => ids.note_caller(key, value, names)?,
+            b"calls" | b"rcalls" => self.begin_call(Fields::new(value))?,
             b"jump" => self.begin_jump(value, false)?,
             b"jcnd" => self.begin_jump(value, true)?,
             _ => return Err(Problem::UnknownLine(excerpt(&[key, b"=", value].concat()))),

@@ -5,6 +5,7 @@ use super::fields::Fields;
 use super::header::MAX_EVENTS;
 use crate::builder::Builder;
 use crate::extension::{DATA_KINDS, data_kind_name};
+use callgraph::extras::{InlineSite, LineHash};
 use callgraph::profile::{Build, Costs, DataCost, FunctionIndex, Sample, StackIndex, StackNode, Timeline};
 
 /// The functions that a part's extension lines have listed.
@@ -58,6 +59,21 @@ impl Extensions {
                     blocks,
                     costs: costs(fields, events)?,
                 });
+            }
+            "lines" => {
+                let file = profile.names.intern(text()?);
+                let hashes = profile.extras_mut().line_hashes.entry(file).or_default();
+                while !fields.is_empty() {
+                    hashes.insert(fields.number()? as u32, LineHash(fields.number()? as u32));
+                }
+            }
+            "inlined" => {
+                let [object, file, function] = [text()?, text()?, text()?].map(|text| profile.names.intern(text));
+                let (site, mut address) = (InlineSite { file, line: fields.number()? as u32, function }, 0u64);
+                while !fields.is_empty() {
+                    address = address.wrapping_add(fields.number()?);
+                    profile.extras_mut().inlined_at.insert((object, address), site);
+                }
             }
             // A later rgrind may add keywords without a new version.
             _ => {}

@@ -19,6 +19,8 @@ pub enum Dialect {
     Cachegrind,
     /// Xdebug has a `summary:` near the end, which is not a sum.
     Xdebug,
+    /// Yappi has no totals, and never ends its last line.
+    Yappi,
     /// Anything else may just stop.
     Other,
 }
@@ -43,6 +45,8 @@ pub struct Heading {
     pub has_events: bool,
     /// Whether a line was seen that Cachegrind never writes.
     pub beyond_cachegrind: bool,
+    /// Whether it has the version that Xdebug wrote before it named itself.
+    is_early_xdebug: bool,
 }
 
 impl Heading {
@@ -55,6 +59,7 @@ impl Heading {
             columns: Columns { address: false, block: false, line: true },
             has_events: false,
             beyond_cachegrind: false,
+            is_early_xdebug: false,
         }
     }
 
@@ -73,6 +78,8 @@ impl Heading {
         match self.header.creator.as_deref() {
             Some(creator) if creator.starts_with("callgrind-") || creator.starts_with("rgrind") => Dialect::Callgrind,
             Some(creator) if creator.starts_with("xdebug") => Dialect::Xdebug,
+            Some(creator) if creator.starts_with("yappi") => Dialect::Yappi,
+            None if self.is_early_xdebug => Dialect::Xdebug,
             None if self.header.command.is_some() && !self.beyond_cachegrind => Dialect::Cachegrind,
             _ => Dialect::Other,
         }
@@ -86,6 +93,7 @@ impl Heading {
             b"version" if !matches!(value, b"1" | [b'0' | b'1', b'.', ..] | b"0") => {
                 return Err(Problem::UnknownVersion(excerpt(value)));
             }
+            b"version" => self.is_early_xdebug = value == b"0.9.6",
             b"creator" => self.header.creator = Some(text.into()),
             b"cmd" if self.dialect() == Dialect::Callgrind => self.header.command = Some(unescape(&text)),
             b"cmd" => self.header.command = Some(text.into()),

@@ -22,6 +22,7 @@ pub struct Ids {
     earlier: FxHashMap<u64, Box<str>>,
     /// The meaning of the last name that came without an id.
     plain: Option<Meaning>,
+    unnamed: FxHashMap<u64, Meaning>,
 }
 
 impl Ids {
@@ -40,6 +41,23 @@ impl Ids {
             }
             Entry::Vacant(new) => Ok(new.insert(intern(text))),
         }
+    }
+
+    /// The same for a callee. Some writers give it an id that no line has named yet, and may never.
+    pub fn resolve_callee(&mut self, value: &[u8], names: &mut Names) -> Result<&mut Meaning, Problem> {
+        let is_known = |id| self.current.contains_key(&id) || self.earlier.contains_key(&id);
+        match split_id(value.trim_ascii_start()) {
+            Some((id, [])) if !is_known(id) => {
+                let unnamed = || Meaning { name: names.intern(&format!("??? ({id})")), function: None };
+                Ok(self.unnamed.entry(id).or_insert_with(unnamed))
+            }
+            _ => self.resolve(value, names),
+        }
+    }
+
+    /// For each callee that had no name when it was called: what stood in for it, and what its id means now.
+    pub fn take_unnamed(&mut self) -> Vec<(Meaning, Option<Meaning>)> {
+        self.unnamed.drain().map(|(id, stand_in)| (stand_in, self.current.get(&id).copied())).collect()
     }
 
     /// Moves on from the part whose names are `names`.
@@ -61,4 +79,16 @@ pub struct NameSpaces {
     pub objects: Ids,
     pub files: Ids,
     pub functions: Ids,
+}
+
+impl NameSpaces {
+    /// Takes in a line about a caller, which matters only if it gives a name its id.
+    pub fn note_caller(&mut self, key: &[u8], value: &[u8], names: &mut Names) -> Result<(), Problem> {
+        match key {
+            b"frob" => self.objects.resolve(value, names).map(drop),
+            b"frfi" => self.files.resolve(value, names).map(drop),
+            b"frfn" => self.functions.resolve(value, names).map(drop),
+            _ => Ok(()),
+        }
+    }
 }

@@ -47,6 +47,13 @@ impl<'a> Lines<'a> {
         Ok(Some(self.buffer[self.previous_start..self.start].trim_ascii()))
     }
 
+    /// The same, without a last line that has no end, unless that is a `summary:`.
+    pub fn next_whole(&mut self) -> Result<Option<&[u8]>, Problem> {
+        let is_summary = self.next()?.map(|line| line.starts_with(b"summary:"));
+        let is_whole = is_summary.is_some_and(|is_summary| is_summary || !self.ends_mid_line);
+        Ok(is_whole.then(|| self.buffer[self.previous_start..self.start].trim_ascii()))
+    }
+
     /// What has been read from the file but not returned. It may stop in the middle of a line.
     #[inline]
     pub fn buffered(&self) -> &[u8] {

@@ -1,6 +1,7 @@
 //! Files to profiles, in one pass.
 
 mod body;
+mod callees;
 mod error;
 mod extension;
 mod fields;
@@ -19,6 +20,9 @@ use ids::NameSpaces;
 use lines::Lines;
 use part::{Flow, Part};
 use std::io::Read;
+
+/// How a warning ends if the file may lack some of its costs.
+pub const MAY_BE_CUT_SHORT: &str = "it may be cut short";
 
 /// The parts of a callgrind or cachegrind file, which may be gzipped.
 ///
@@ -46,7 +50,7 @@ impl<'a> Parts<'a> {
 
     fn read_part(&mut self) -> Result<Option<Profile>, Problem> {
         let mut part = Part::new(&mut self.heading, &mut self.ids);
-        while let Some(line) = self.lines.next()? {
+        while let Some(line) = if part.may_stop_anywhere() { self.lines.next_whole()? } else { self.lines.next()? } {
             match part.line(line) {
                 Ok(Flow::Taken) => part.plain_lines(&mut self.lines)?,
                 Ok(Flow::NextPart) => {
@@ -89,4 +93,19 @@ pub fn peek_header(input: impl Read) -> Option<Header> {
         part.line(lines.next().ok()??).ok()?;
     }
     Some(heading.header)
+}
+
+/// The total of the first event in a file of rgrind's, by its `summary:` lines.
+pub fn peek_total(input: impl Read) -> Option<u64> {
+    let (mut lines, mut total, mut is_last_part) = (Lines::new(input), 0u64, false);
+    while let Some(line) = lines.next().ok()? {
+        is_last_part |= line == b"desc: Trigger: Program termination";
+        if let Some(counts) = line.strip_prefix(b"summary:") {
+            total = total.saturating_add(fields::Fields::new(counts).number().ok()?);
+            if is_last_part {
+                break;
+            }
+        }
+    }
+    Some(total)
 }

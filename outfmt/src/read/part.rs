@@ -1,6 +1,8 @@
 //! One part of a file: sorts its lines by kind, and checks at its end that it is whole.
 
+use super::MAY_BE_CUT_SHORT;
 use super::body::Body;
+use super::callees;
 use super::error::{Problem, excerpt};
 use super::extension::Extensions;
 use super::fields::Fields;
@@ -52,6 +54,11 @@ impl<'a> Part<'a> {
 
     pub fn has_events(&self) -> bool {
         self.heading.has_events
+    }
+
+    /// Whether the writer leaves half a line behind when it is killed, in a file that is still worth reading.
+    pub fn may_stop_anywhere(&self) -> bool {
+        self.heading.dialect() == Dialect::Xdebug && self.summary.is_none() && self.body.is_some()
     }
 
     #[inline]
@@ -169,13 +176,20 @@ impl<'a> Part<'a> {
             warnings.push("a newer rgrind wrote it; its stacks, timeline and data are left out".into());
         }
         let mut profile = body.builder.finish();
+        warnings.extend(callees::name_late(&mut profile, self.ids));
+        if self.heading.dialect() == Dialect::Xdebug {
+            callees::find_files(&mut profile);
+        }
         self.heading.describe(&mut profile);
         Ok(Some(profile))
     }
 
     /// Looks for signs of truncation in a part that does not end in `totals:`.
     fn check_end(&self, body: &Body, ends_mid_line: bool, warnings: &mut Vec<String>) -> Result<(), Problem> {
-        if body.awaits_call_cost() {
+        if self.heading.dialect() == Dialect::Xdebug && (self.summary.is_none() || body.awaits_call_cost()) {
+            warnings.push(format!("its closing `summary:` line is missing, as when PHP is killed; {MAY_BE_CUT_SHORT}"));
+            return Ok(());
+        } else if body.awaits_call_cost() {
             return Err(Problem::Truncated("a call has no cost"));
         }
         if let Some(stated) = &self.early_totals {
@@ -183,18 +197,19 @@ impl<'a> Part<'a> {
         }
         match (self.heading.dialect(), &self.summary) {
             (Dialect::Callgrind, _) => Err(Problem::Truncated("the closing `totals:` line is missing")),
-            (Dialect::Cachegrind | Dialect::Xdebug, None) => {
-                Err(Problem::Truncated("the closing `summary:` line is missing"))
-            }
+            (Dialect::Cachegrind, None) => Err(Problem::Truncated("the closing `summary:` line is missing")),
             (Dialect::Cachegrind, Some(stated)) => check_totals(self.heading, stated, &body.sums),
             (_, Some(stated)) if self.ends_in_summary || check_totals(self.heading, stated, &body.sums).is_ok() => {
                 Ok(())
             }
-            _ if ends_mid_line => Err(Problem::Truncated("its last line has no end")),
+            (dialect, _) if ends_mid_line && dialect != Dialect::Yappi => {
+                warnings.push(format!("its last line has no end; {MAY_BE_CUT_SHORT}"));
+                Ok(())
+            }
             // A summary may exceed the sum, so this alone proves nothing. Rounding explains a small excess.
             (Dialect::Other, Some(stated)) if stated.first().is_some_and(|&all| body.sums[0] < all - all / 100) => {
                 let (all, sum) = (stated[0], body.sums[0]);
-                warnings.push(format!("its `summary:` is {all}, but its costs add up to {sum}; it may be cut short"));
+                warnings.push(format!("its `summary:` is {all}, but its costs add up to {sum}; {MAY_BE_CUT_SHORT}"));
                 Ok(())
             }
             _ => Ok(()),

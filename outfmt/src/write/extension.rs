@@ -8,6 +8,7 @@ use std::io;
 
 pub fn write_extensions(sink: &mut Sink, profile: &Profile, order: &Order) -> io::Result<()> {
     write_builds(sink, profile, order)?;
+    write_sources(sink, profile, order)?;
     let numbers = write_functions(sink, profile, order)?;
     for node in &profile.stacks {
         let parent = node.parent.map_or(0, |parent| u64::from(parent.0) + 1);
@@ -37,6 +38,28 @@ fn write_builds(sink: &mut Sink, profile: &Profile, order: &Order) -> io::Result
         sink.raw(PREFIX).raw("build").counts(&[build.size, build.modified.cast_unsigned()]);
         sink.byte(b'\t').text(build.id.as_deref().unwrap_or_default());
         sink.byte(b'\t').name(profile.names.text(build.object)).end_line()?;
+    }
+    Ok(())
+}
+
+fn write_sources(sink: &mut Sink, profile: &Profile, order: &Order) -> io::Result<()> {
+    let mut files: Vec<_> = profile.extras().line_hashes.iter().collect();
+    files.sort_by_key(|&(&file, _)| order.of_name(file));
+    for (&file, hashes) in files {
+        sink.raw(PREFIX).raw("lines");
+        hashes.iter().for_each(|(&line, hash)| _ = sink.counts(&[line.into(), hash.0.into()]));
+        sink.byte(b'\t').name(profile.names.text(file)).end_line()?;
+    }
+    let inlined = profile.extras().inlined_at.iter();
+    let mut inlined: Vec<_> =
+        inlined.map(|(&(object, at), it)| (([object, it.file, it.function], it.line), at)).collect();
+    inlined.sort_by_key(|&((names, line), address)| (names.map(|name| order.of_name(name)), line, address));
+    for site in inlined.chunk_by(|a, b| a.0 == b.0) {
+        let ((names, line), first) = site[0];
+        sink.raw(PREFIX).raw("inlined").counts(&[line.into(), first]);
+        site.array_windows().for_each(|[(_, before), (_, address)]| _ = sink.counts(&[address - before]));
+        names.into_iter().for_each(|name| _ = sink.byte(b'\t').name(profile.names.text(name)));
+        sink.end_line()?;
     }
     Ok(())
 }

@@ -1,9 +1,13 @@
 //! The source text and the instructions behind a profile, or why they can no longer be trusted.
 
 mod code;
+mod record;
+mod rust;
 mod source;
 
 pub use code::{Code, Instruction};
+#[doc(hidden)]
+pub use record::Recorder;
 pub use source::Sources;
 
 use callgraph::profile::Build;
@@ -48,7 +52,9 @@ impl Lookup {
             return Err(Unavailable::Unnamed);
         }
         let ends = std::iter::once(name).chain(name.match_indices('/').map(|(at, _)| &name[at + 1..]));
-        let ends = ends.filter(|end| !end.starts_with('/'));
+        // The user's `mod.rs` or `util.h` must not pass for a library's.
+        let is_own = !crate::paths::is_library(name) || name.contains(".so");
+        let ends = ends.filter(|end| !end.starts_with('/') && (is_own || end.contains('/')));
         let moved = ends.flat_map(|end| self.folders.iter().map(move |folder| folder.join(end)));
         let mut candidates = std::iter::once(PathBuf::from(name)).chain(moved);
         candidates.find(|path| path.is_file()).ok_or_else(|| Unavailable::Missing(name.into()))

@@ -1,10 +1,12 @@
 //! Source files.
 
-use super::{Lookup, Unavailable, built};
+use super::{Lookup, Unavailable, built, rust};
+use callgraph::extras::LineHash;
 use callgraph::profile::{Name, Profile};
 use rustc_hash::FxHashMap;
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 use std::time::SystemTime;
 
 /// Larger than the largest generated sources, such as SQLite's amalgamation at 9 MB.
@@ -43,20 +45,24 @@ impl<'a> Sources<'a> {
 
     /// The lines of `file`, if it is still what was profiled.
     pub fn text(&self, file: Name) -> Result<Vec<String>, Unavailable> {
-        let path = self.lookup.find(self.profile.names.text(file))?;
-        let expected = self.expectations.get(&file).copied().unwrap_or_default();
-        self.lookup.check_date(&path, self.lookup.written.into_iter().chain(expected.built).min())?;
-
-        let mut bytes = Vec::new();
-        match File::open(&path).and_then(|file| file.take(MAX_SOURCE).read_to_end(&mut bytes)) {
-            Err(error) => return Err(Unavailable::Unreadable(path, error.to_string())),
-            Ok(length) if length as u64 == MAX_SOURCE => {
-                return Err(Unavailable::Unreadable(path, format!("it is over the limit of {} MiB", MAX_SOURCE >> 20)));
-            }
-            Ok(_) => {}
+        let name = self.profile.names.text(file);
+        if let Some(installed) = rust::find(name) {
+            return read_lines(&installed);
         }
-        let lines: Vec<_> =
-            String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(String::from).collect();
+        let path = self.lookup.find(name).map_err(|missing| match rust::is_in_library(name) {
+            true => Unavailable::Unreadable(name.into(), rust::REMEDY.into()),
+            false => missing,
+        })?;
+        let (expected, lines) = (self.expectations.get(&file).copied().unwrap_or_default(), read_lines(&path)?);
+        let hashes = self.profile.extras().line_hashes.get(&file);
+        let differs = |&(&line, &hash): &(&u32, &LineHash)| {
+            lines.get((line as usize).wrapping_sub(1)).is_none_or(|text| LineHash::of(text) != hash)
+        };
+        match hashes.map(|hashes| hashes.iter().find(differs)) {
+            Some(Some((line, _))) => return Err(Unavailable::Changed(path, format!("its line {line} is another"))),
+            Some(None) => {}
+            None => self.lookup.check_date(&path, self.lookup.written.into_iter().chain(expected.built).min())?,
+        }
         // Compilers put some code on the line after the last.
         if expected.last_line as usize > lines.len() + 1 {
             let reason =
@@ -65,4 +71,13 @@ impl<'a> Sources<'a> {
         }
         Ok(lines)
     }
+}
+
+pub(super) fn read_lines(path: &Path) -> Result<Vec<String>, Unavailable> {
+    let (mut bytes, unreadable) = (Vec::new(), |why| Unavailable::Unreadable(path.into(), why));
+    let read = File::open(path).and_then(|file| file.take(MAX_SOURCE).read_to_end(&mut bytes));
+    if read.map_err(|error| unreadable(error.to_string()))? as u64 == MAX_SOURCE {
+        return Err(unreadable(format!("it is over the limit of {} MiB", MAX_SOURCE >> 20)));
+    }
+    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines().map(String::from).collect())
 }

@@ -5,7 +5,6 @@ use super::provenance::Provenance;
 use super::settings::{self, Source};
 use crate::Error;
 use crate::diff::{FunctionCost, Summary};
-use crate::select::Selector;
 use callgraph::profile::{Costs, Event, Profile};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -135,8 +134,12 @@ fn to_text(benchmark: &Benchmark, Baseline { summary, provenance }: &Baseline) -
     lines.push(format!("events = [{}]", summary.event_names().map(quote).collect::<Vec<_>>().join(", ")));
     lines.push(format!("totals = [{}]", list(&summary.totals)));
 
-    let limited: Vec<_> =
-        benchmark.limits.iter().filter_map(|limit| limit.function.as_deref()).map(Selector::new).collect();
+    let limited: Vec<_> = benchmark
+        .limits
+        .iter()
+        .filter_map(|limit| limit.function.as_deref())
+        .map(|pattern| summary.selector(pattern))
+        .collect();
     let is_kept =
         |f: &&FunctionCost| is_large(f, &summary.totals) || limited.iter().any(|limit| limit.matches(&f.name));
     lines.push("functions = [".into());

@@ -3,6 +3,7 @@
 use super::measure::Measurement;
 use super::{Outcome, baseline, project};
 use crate::{Error, Input, Summary};
+use callgraph::extras::Kinship;
 use callgraph::profile::Profile;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,8 +15,10 @@ const EXTENSION: &str = ".callgrind";
 
 /// Writes `profile` into `folder`, under the name of its benchmark.
 pub fn save(folder: &Path, name: &str, profile: &Profile) -> Result<(), Error> {
-    let path = baseline::file_for(folder, name, EXTENSION);
-    baseline::replace(&path, |file| outfmt::write_callgrind(file, profile, outfmt::Style::default()))
+    let (path, mut profile) = (baseline::file_for(folder, name, EXTENSION), profile.clone());
+    // It is the sum of its processes, and other benchmarks of the same run are not its relatives.
+    profile.header.descriptions.retain(|(key, _)| !Kinship::KEYS.contains(&key.as_str()));
+    baseline::replace(&path, |file| outfmt::write_callgrind(file, &profile, outfmt::Style::default()))
 }
 
 /// Compares a measurement with the last one of the project in `root`, and keeps both. `also` gets a copy.

@@ -7,7 +7,7 @@ use super::provenance::Provenance;
 use super::temporary::TemporaryFolder;
 use super::{Benchmark, Finding, google, mean, program};
 use crate::{Error, Run, printable};
-use callgraph::caveat::Caveats;
+use callgraph::caveat::{Caveats, SUFFIX_MATCH};
 use callgraph::profile::{Header, Profile};
 use outfmt::Merger;
 use std::collections::BTreeSet;
@@ -134,6 +134,7 @@ impl Attempt<'_> {
         }
         sample.is_doubtful = !doubts.is_empty();
         sample.warnings = doubts.into_iter().chain(build_tool).chain(newest.map(|(_, warning)| warning)).collect();
+        sample.warnings.extend(parts.iter().filter_map(|part| part.header.description(SUFFIX_MATCH)).map(String::from));
         Ok(sample)
     }
 

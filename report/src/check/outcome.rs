@@ -5,7 +5,6 @@ use super::baseline::{self, Baseline, UPDATE};
 use super::benchmark::{Failure, Method};
 use super::measure::Sample;
 use crate::diff::{Allowance, FunctionPair, Limit, Verdict, growth};
-use crate::select::Selector;
 use crate::{Comparison, Error, Metric, Summary};
 use callgraph::profile::Profile;
 use serde::{Deserialize, Serialize};
@@ -254,7 +253,8 @@ fn misfit(old: &Summary, new: &Summary) -> Option<String> {
 /// The function of a limit on growth, if it has a cost in `new` but none in `old`.
 fn unrecorded<'a>(limit: &'a Limit, old: &Summary, new: &Summary) -> Option<&'a str> {
     let name = limit.function.as_deref().filter(|_| !matches!(limit.allowance, Allowance::Ceiling(_)))?;
-    let has = |side: &Summary| side.functions.iter().any(|function| Selector::new(name).matches(&function.name));
+    let selector = new.selector(name);
+    let has = |side: &Summary| side.functions.iter().any(|function| selector.matches(&function.name));
     (has(new) && !has(old)).then_some(name)
 }
 

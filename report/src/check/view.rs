@@ -187,20 +187,11 @@ impl Outcome {
 
     /// One sentence for each thing that is wrong.
     pub(super) fn complaints(&self) -> Vec<String> {
-        let exceeded = self.limits.iter().filter(|verdict| !verdict.passed).map(|verdict| {
-            let (old, new) = (Cell::Count(verdict.old), Cell::Count(verdict.new));
-            if self.lineage.is_some() {
-                return format!("{} is {}; its limit is {}", verdict.subject(), new.show(), verdict.limit);
+        let exceeded = self.limits.iter().filter(|verdict| !verdict.passed).map(|verdict| match self.lineage {
+            Some(_) => {
+                format!("{} is {}; its limit is {}", verdict.subject(), Cell::Count(verdict.new).show(), verdict.limit)
             }
-            let change = Cell::relative_growth(verdict.old, verdict.new);
-            let change = if verdict.old == 0 { String::new() } else { format!(" ({})", change.show()) };
-            format!(
-                "{} went from {} to {}{change}; its limit is {}",
-                verdict.subject(),
-                old.show(),
-                new.show(),
-                verdict.limit
-            )
+            None => verdict.sentence(),
         });
         self.error.iter().cloned().chain(exceeded).chain(self.toolchain.iter().cloned()).collect()
     }

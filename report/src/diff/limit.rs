@@ -2,7 +2,7 @@
 
 use super::Comparison;
 use crate::document::{Cell, TableOf, Tone, grouped};
-use crate::select::{Selector, no_match};
+use crate::select::no_match;
 use crate::{Error, Metric};
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -137,7 +137,7 @@ impl Limit {
             )));
         }
         let Some(pattern) = &self.function else { return Ok(vec![self.verdict(None, metric, comparison.totals())]) };
-        let selector = Selector::new(pattern);
+        let selector = comparison.selector(pattern);
         let matches = comparison.functions().filter(|pair| pair.new.is_some() && selector.matches(&pair.latest.name));
         let verdicts: Vec<_> =
             matches.map(|pair| self.verdict(Some(&pair.latest.name), metric, pair.inclusive())).collect();
@@ -177,6 +177,14 @@ impl Verdict {
     /// The event, and the function if there is one.
     pub(crate) fn subject(&self) -> String {
         self.function.as_ref().map_or(self.event.clone(), |function| format!("{} of {function}", self.event))
+    }
+
+    /// Says by how much it has changed, and what its limit is.
+    pub(crate) fn sentence(&self) -> String {
+        let (old, new, change) =
+            (Cell::Count(self.old), Cell::Count(self.new), Cell::relative_growth(self.old, self.new));
+        let change = if self.old == 0 { String::new() } else { format!(" ({})", change.show()) };
+        format!("{} went from {} to {}{change}; its limit is {}", self.subject(), old.show(), new.show(), self.limit)
     }
 
     pub(crate) fn cell<'a>(&self) -> Cell<'a> {

@@ -1,8 +1,12 @@
 //! Two runs side by side: which functions are the same, and which lines.
 
+mod functions;
 mod limit;
 mod lines;
+mod mangling;
+mod sequence;
 mod summary;
+mod texts;
 mod view;
 
 pub(crate) use limit::change_columns;
@@ -11,8 +15,14 @@ pub use lines::LinePair;
 pub use summary::{FunctionCost, LineCost, Summary};
 pub use view::Judgement;
 
+use crate::html::Side;
+use crate::select::Selector;
 use crate::{Error, Metric, Metrics};
-use std::collections::BTreeMap;
+use lines::Alignment;
+use rustc_hash::FxHashMap;
+use sequence::Partners;
+pub(crate) use summary::Identity;
+use texts::Texts;
 
 /// Two runs that count the same events in the same order, with their functions matched.
 #[derive(Debug)]
@@ -23,7 +33,10 @@ pub struct Comparison {
     pub new: Summary,
     /// What can be asked of both.
     pub metrics: Metrics,
-    pairs: Vec<(Option<usize>, Option<usize>)>,
+    partners: Partners,
+    /// For each side, the functions that have been summed with others, and what their sum is called.
+    joined: [FxHashMap<Identity, Identity>; 2],
+    texts: [Texts; 2],
 }
 
 /// A function in both runs, or in only one.
@@ -48,10 +61,18 @@ impl<'a> FunctionPair<'a> {
         [self.old, self.new].map(|side| side.map_or(&[][..], |function| &function.inclusive))
     }
 
-    /// Its lines, matched even where an edit has moved them.
+    /// Its lines, matched by their order and costs. [`Comparison::lines`] also knows their text.
     pub fn lines(&self) -> Vec<LinePair<'a>> {
-        let [old, new] = [self.old, self.new].map(|side| side.map_or(&[][..], |function| &function.lines));
-        lines::align(old, new)
+        lines::align(self.sides(), &Default::default(), false).pairs
+    }
+
+    fn sides(&self) -> [&'a [LineCost]; 2] {
+        [self.old, self.new].map(|side| side.map_or(&[][..], |function| &function.lines))
+    }
+
+    /// What it was called, if that was something else.
+    pub fn old_name(&self) -> Option<&'a str> {
+        self.old.map(|old| old.name.as_str()).filter(|&name| name != self.latest.name)
     }
 }
 
@@ -73,8 +94,42 @@ impl Comparison {
         let shared: Vec<String> = shared.into_iter().map(String::from).collect();
         old.keep_events(&shared);
         new.keep_events(&shared);
-        let (metrics, pairs) = (Metrics::new(&new.events, &new.formulas), pair(&old.functions, &new.functions));
-        Ok(Self { old, new, metrics, pairs })
+        let joined = functions::join_instances([&mut old, &mut new]);
+        let (metrics, partners) =
+            (Metrics::new(&new.events, &new.formulas), functions::pair([&old.functions, &new.functions]));
+        Ok(Self { old, new, metrics, partners, joined, texts: Default::default() })
+    }
+
+    /// Goes by the text of lines from now on, as far as the two runs that were summarised know it.
+    pub fn with_texts(mut self, sides: [Side; 2]) -> Self {
+        self.texts = sides.map(|side| Texts::new(&side.run.profile, side.lookup));
+        functions::pair_by_text(&mut self.partners, [&self.old.functions, &self.new.functions], &self.texts);
+        self
+    }
+
+    /// The lines of a function, matched even where an edit has moved them.
+    pub fn lines<'a>(&self, function: &FunctionPair<'a>) -> Vec<LinePair<'a>> {
+        self.align(function).pairs
+    }
+
+    fn align<'a>(&self, function: &FunctionPair<'a>) -> Alignment<'a> {
+        let is_same = |line| self.texts[1].has_same_build(&self.texts[0], &function.latest.object, line);
+        lines::align(function.sides(), &self.texts, function.sides()[1].iter().all(is_same))
+    }
+
+    /// The costliest library function that was inlined into a line, and how many there are.
+    pub(crate) fn inlined(&self, line: &LinePair) -> Option<(&str, usize)> {
+        self.texts[usize::from(line.new.is_some())].inlined(line.latest)
+    }
+
+    /// What a function of the old (0) or the new (1) summary is known as here.
+    pub(crate) fn known_as(&self, side: usize, function: Identity) -> Identity {
+        self.joined[side].get(&function).cloned().unwrap_or(function)
+    }
+
+    /// A function that is gone keeps a limit on it from passing to one that only ends like it.
+    fn selector(&self, pattern: &str) -> Selector {
+        Selector::among(pattern, self.old.functions.iter().chain(&self.new.functions).map(|it| it.name.as_str()))
     }
 
     /// The totals before and after.
@@ -84,7 +139,8 @@ impl Comparison {
 
     /// Every function of either run, by name.
     pub fn functions(&self) -> impl Iterator<Item = FunctionPair<'_>> {
-        self.pairs.iter().filter_map(|&(old, new)| {
+        let kept = self.partners.0[1].iter().enumerate().map(|(new, &old)| (old, Some(new)));
+        kept.chain(self.partners.single(0).map(|old| (Some(old), None))).filter_map(|(old, new)| {
             let (old, new) = (old.map(|old| &self.old.functions[old]), new.map(|new| &self.new.functions[new]));
             Some(FunctionPair { old, new, latest: new.or(old)? })
         })
@@ -96,31 +152,4 @@ impl Comparison {
         changed.sort_by_cached_key(|pair| -growth(metric, pair.own()).abs());
         changed
     }
-}
-
-/// Matches functions by name. Among namesakes, file and object decide, since either may have been renamed.
-fn pair(old: &[FunctionCost], new: &[FunctionCost]) -> Vec<(Option<usize>, Option<usize>)> {
-    let keys: [fn(&FunctionCost) -> [&str; 3]; 4] = [
-        |function| [&function.name, &function.file, &function.object],
-        |function| [&function.name, &function.file, ""],
-        |function| [&function.name, "", &function.object],
-        |function| [&function.name, "", ""],
-    ];
-    let mut partners: [Vec<Option<usize>>; 2] = [vec![None; old.len()], vec![None; new.len()]];
-    for key in keys {
-        let mut unmatched: BTreeMap<_, [Vec<usize>; 2]> = BTreeMap::new();
-        for (side, functions) in [old, new].into_iter().enumerate() {
-            for (place, function) in functions.iter().enumerate().filter(|&(place, _)| partners[side][place].is_none())
-            {
-                unmatched.entry(key(function)).or_default()[side].push(place);
-            }
-        }
-        for [olds, news] in unmatched.into_values() {
-            if let ([old], [new]) = (&olds[..], &news[..]) {
-                (partners[0][*old], partners[1][*new]) = (Some(*new), Some(*old));
-            }
-        }
-    }
-    let gone = (0..old.len()).filter(|&place| partners[0][place].is_none()).map(|place| (Some(place), None));
-    partners[1].iter().enumerate().map(|(place, &partner)| (partner, Some(place))).chain(gone).collect()
 }

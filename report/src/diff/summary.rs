@@ -1,9 +1,12 @@
 //! A run reduced to what can be compared with another build.
 
-use crate::names::{base_name, stable_name, stable_object};
+use crate::names::{stable_name, stable_object};
+use crate::paths::{ShortPaths, inline_site};
+use crate::select::Selector;
 use crate::{CallGraph, Grouping, Run};
-use callgraph::profile::{Costs, Event, Formula, Function, FunctionIndex, Name, Profile};
+use callgraph::profile::{CostLine, Costs, Event, Formula, Function, FunctionIndex, Name, Profile};
 use outfmt::add_costs;
+use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -30,7 +33,7 @@ pub struct Summary {
 pub struct FunctionCost {
     /// Its [`stable_name`].
     pub name: String,
-    /// The last component of its source file's path.
+    /// The end of its source file's path: the last component, or as many as tell the file from others.
     pub file: String,
     /// Its [`stable_object`].
     pub object: String,
@@ -40,11 +43,22 @@ pub struct FunctionCost {
     pub inclusive: Costs,
     /// How often it was called.
     pub calls: u64,
-    /// Its self cost by the last component of the file, and line.
+    /// Its self cost by [`LineCost::file_name`] and line. Inlined library code counts for the line that calls it.
     pub lines: Vec<LineCost>,
 }
 
+/// The name, file and object of a [`FunctionCost`].
+pub type Identity = [String; 3];
+
 impl FunctionCost {
+    pub(crate) fn identity(&self) -> Identity {
+        [&self.name, &self.file, &self.object].map(String::clone)
+    }
+
+    pub(super) fn has_run(&self) -> bool {
+        self.calls > 0 || self.inclusive.iter().any(|&cost| cost > 0)
+    }
+
     /// Its file, or failing that its object.
     pub fn whereabouts(&self) -> Option<&str> {
         [&self.file, &self.object].into_iter().map(String::as_str).find(|&name| name != "???")
@@ -56,7 +70,7 @@ impl FunctionCost {
 pub struct LineCost {
     /// The source file.
     pub file: Name,
-    /// The last component of its path.
+    /// The end of its path.
     pub file_name: Arc<str>,
     /// The line, or 0.
     pub line: u32,
@@ -67,39 +81,78 @@ pub struct LineCost {
 impl Summary {
     /// The summary of `run`. [`LineCost::file`] refers to the names of its profile.
     pub fn new(run: &Run) -> Self {
-        Self::of_profile(&run.profile)
+        Self::with_paths(&run.profile, &ShortPaths::new(&run.profile))
     }
 
+    /// The summary for a baseline, which knows a file by the last component of its path alone.
     pub(crate) fn of_profile(profile: &Profile) -> Self {
-        let text = |name| profile.names.text(name);
-        let identity =
-            |f: &Function| (stable_name(text(f.name)), base_name(text(f.file)), stable_object(text(f.object)));
-        let graph = CallGraph::new(profile, Grouping::Function).group(|function| ("", identity(function)));
+        Self::with_paths(profile, &ShortPaths::of(Vec::new()))
+    }
 
+    /// The [`Identity`] that a function of the profile has in its summary.
+    pub(crate) fn identity<'p>(profile: &'p Profile, paths: &ShortPaths<'p>, function: &Function) -> Identity {
+        let [name, file, object] = [function.name, function.file, function.object].map(|it| profile.names.text(it));
+        [stable_name(name), paths.get(file).into(), stable_object(object)]
+    }
+
+    fn with_paths<'p>(profile: &'p Profile, paths: &ShortPaths<'p>) -> Self {
+        let identity = |function| Self::identity(profile, paths, function);
+        let graph = CallGraph::new(profile, Grouping::Function).group(|function| ("", identity(function)));
         let mut functions = vec![None; graph.nodes.len()];
-        let file_names: Vec<Arc<str>> = profile.names.iter().map(|(_, text)| base_name(text).into()).collect();
+        let file_names: Vec<Arc<str>> = profile.names.iter().map(|(_, text)| paths.get(text).into()).collect();
         for (function, index) in profile.functions.iter().zip(0..) {
             let place = graph.node_of(FunctionIndex(index));
             let entry = functions[place].get_or_insert_with(|| {
-                let (node, (name, file, object)) = (&graph.nodes[place], identity(function));
+                let (node, [name, file, object]) = (&graph.nodes[place], identity(function));
                 let (own, inclusive) = (node.own.clone(), node.inclusive.clone());
-                FunctionCost { name, file: file.into(), object, own, inclusive, calls: node.calls, lines: Vec::new() }
+                FunctionCost { name, file, object, own, inclusive, calls: node.calls, lines: Vec::new() }
             });
-            for same_line in
-                function.lines.chunk_by(|a, b| (a.position.file, a.position.line) == (b.position.file, b.position.line))
-            {
-                let (position, mut costs) = (same_line[0].position, Costs::new());
+            let place = |line: &CostLine| match inline_site(profile, function, line.position) {
+                Some(site) => (site.file, site.line),
+                None => (line.position.file, line.position.line),
+            };
+            for same_line in function.lines.chunk_by(|a, b| place(a) == place(b)) {
+                let ((file, line), mut costs) = (place(&same_line[0]), Costs::new());
                 same_line.iter().for_each(|line| add_costs(&mut costs, &line.costs));
-                let file_name = file_names[position.file.index()].clone();
-                entry.lines.push(LineCost { file: position.file, file_name, line: position.line, costs });
+                entry.lines.push(LineCost { file, file_name: file_names[file.index()].clone(), line, costs });
             }
         }
-        let has_run = |function: &FunctionCost| function.calls > 0 || function.inclusive.iter().any(|&cost| cost > 0);
-        let mut functions: Vec<FunctionCost> = functions.into_iter().flatten().filter(has_run).collect();
+        let mut functions: Vec<FunctionCost> = functions.into_iter().flatten().filter(FunctionCost::has_run).collect();
         functions.iter_mut().for_each(|function| sum_by_line(&mut function.lines));
         functions.sort_by(|a, b| (&a.name, &a.file, &a.object).cmp(&(&b.name, &b.file, &b.object)));
         let (events, formulas) = (profile.events.clone(), profile.formulas.clone());
         Self { events, formulas, totals: graph.totals, machine: machine(profile), functions }
+    }
+
+    /// Moves the costs of `members` to the first of them, which gets this name. Notes in `joined` what each has become.
+    pub(super) fn join(
+        &mut self,
+        members: &[usize],
+        name: Option<&String>,
+        joined: &mut FxHashMap<Identity, Identity>,
+    ) {
+        let Some(name) = name else { return };
+        let all: Vec<_> = members.iter().map(|&member| std::mem::take(&mut self.functions[member])).collect();
+        let mut sum = FunctionCost {
+            name: name.clone(),
+            file: all[0].file.clone(),
+            object: all[0].object.clone(),
+            ..FunctionCost::default()
+        };
+        for function in all {
+            joined.insert(function.identity(), sum.identity());
+            add_costs(&mut sum.own, &function.own);
+            add_costs(&mut sum.inclusive, &function.inclusive);
+            sum.calls = sum.calls.saturating_add(function.calls);
+            sum.lines.extend(function.lines);
+        }
+        crate::graph::cap(&mut sum.inclusive, &self.totals);
+        sum_by_line(&mut sum.lines);
+        self.functions[members[0]] = sum;
+    }
+
+    pub(crate) fn selector(&self, pattern: &str) -> Selector {
+        Selector::among(pattern, self.functions.iter().map(|function| function.name.as_str()))
     }
 
     pub(crate) fn event_names(&self) -> impl Iterator<Item = &str> {

@@ -3,13 +3,16 @@
 use super::limit::change_columns;
 use super::{Comparison, FunctionPair, Limit, LinePair, Verdict, growth};
 use crate::document::{Cell, Document, TableOf, Tone};
+use crate::select::suffix_note;
 use crate::view::cut;
 use crate::{Error, Metric};
+use std::collections::BTreeSet;
 
 /// A comparison, held against limits.
 pub struct Judgement<'a> {
-    comparison: &'a Comparison,
+    pub(crate) comparison: &'a Comparison,
     verdicts: Vec<Verdict>,
+    warnings: Vec<String>,
     /// Never empty. The first one orders the rows.
     metrics: Vec<Metric>,
 }
@@ -28,7 +31,9 @@ impl<'a> Judgement<'a> {
             metrics.retain(|other| is_data && other != metric);
             metrics.insert(0, metric.clone());
         }
-        Ok(Self { comparison, verdicts, metrics })
+        let patterns = limits.iter().filter_map(|limit| limit.function.as_deref());
+        let warnings = patterns.filter(|pattern| comparison.selector(pattern).is_suffix).map(suffix_note).collect();
+        Ok(Self { comparison, verdicts, warnings, metrics })
     }
 
     /// Whether every cost is within its limit.
@@ -56,8 +61,14 @@ impl<'a> Judgement<'a> {
         let size = |costs: [&[u64]; 2]| -growth(self.metric(), costs).abs();
         let mut functions: Vec<_> = self.comparison.functions().filter(|pair| changes(pair.own())).collect();
         functions.sort_by_cached_key(|pair| size(pair.own()));
-        let lines = functions.iter().flat_map(|pair| pair.lines().into_iter().map(move |line| (*pair, line)));
-        let mut lines: Vec<_> = lines.filter(|(_, line)| line.latest.line > 0 && changes(line.costs())).collect();
+        let (mut lines, mut guessed) = (Vec::new(), BTreeSet::new());
+        for function in &functions {
+            let alignment = self.comparison.align(function);
+            let changed = alignment.pairs.into_iter().filter(|line| line.latest.line > 0 && changes(line.costs()));
+            lines.extend(changed.map(|line| (*function, line)));
+            guessed.extend(alignment.guessed);
+        }
+        self.warnings.iter().cloned().chain(guess_warning(&guessed)).for_each(|warning| document.warn(warning));
         lines.sort_by_cached_key(|(_, line)| size(line.costs()));
 
         let name = &self.metric().name;
@@ -126,6 +137,7 @@ impl<'a> Judgement<'a> {
             (old != new).then_some(Cell::Growth(new - old))
         });
         table.both("Function", "name", |pair| Cell::name(&pair.latest.name));
+        table.both("Was", "old_name", |pair| pair.old_name().map(Cell::name));
         table.shown("Where", |pair| pair.latest.whereabouts().map(Cell::name));
         table.data("file", |pair| Cell::name(&pair.latest.file)).data("object", |pair| Cell::name(&pair.latest.object));
         table.data("old_calls", |pair| pair.old.map(|function| Cell::Count(function.calls)));
@@ -144,6 +156,12 @@ impl<'a> Judgement<'a> {
             let moved = pair.old.filter(|old| old.line != pair.latest.line).map(|old| format!(" (was {})", old.line));
             Cell::name(format!("{}:{}{}", pair.latest.file_name, pair.latest.line, moved.unwrap_or_default()))
         });
+        table.shown("With inlined", |(_, pair)| {
+            let (name, count) = self.comparison.inlined(pair).unwrap_or_default();
+            let more = if count > 1 { format!(" and {} more", count - 1) } else { String::new() };
+            (count > 0).then_some(Cell::Phrase(String::new(), name, more, Tone::Faint))
+        });
+        table.data("inlined", |(_, pair)| self.comparison.inlined(pair).map(|(name, _)| Cell::name(name)));
         table.data("file", |(_, pair)| Cell::name(&*pair.latest.file_name));
         table.data("old_line", |(_, pair)| pair.old.map(|line| Cell::Number(line.line.into())));
         table.data("new_line", |(_, pair)| pair.new.map(|line| Cell::Number(line.line.into())));
@@ -160,4 +178,16 @@ impl<'a> Judgement<'a> {
         table.shown("Result", |verdict| verdict.cell()).data("passed", |verdict| Cell::Flag(verdict.passed));
         table
     }
+}
+
+fn guess_warning(files: &BTreeSet<&str>) -> Option<String> {
+    const NAMED: usize = 3;
+    let more = if files.len() > NAMED { format!(" and {} more files", files.len() - NAMED) } else { String::new() };
+    let names = files.iter().take(NAMED).copied().collect::<Vec<_>>().join(", ");
+    (!files.is_empty()).then(|| {
+        format!(
+            "which lines of {names}{more} are the same is a guess from their costs, for want of the text of both \
+             versions; --search FOLDER finds sources that have moved"
+        )
+    })
 }

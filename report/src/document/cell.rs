@@ -21,8 +21,10 @@ pub enum Cell<'a> {
     Absent,
     /// Words of our own.
     Word(Cow<'a, str>, Tone),
-    /// A name from the program. A narrow terminal drops its middle.
+    /// A name from the program. A narrow terminal shows a [label](crate::labels) in its place.
     Name(Cow<'a, str>),
+    /// The same, between words of our own.
+    Phrase(String, &'a str, String, Tone),
     /// Source text or an instruction. A narrow terminal drops its end.
     Code(Cow<'a, str>, Tone),
     Count(u64),
@@ -63,7 +65,7 @@ impl<'a> Cell<'a> {
     }
 
     pub fn is_text(&self) -> bool {
-        matches!(self, Self::Word(..) | Self::Name(_) | Self::Code(..))
+        matches!(self, Self::Word(..) | Self::Name(_) | Self::Phrase(..) | Self::Code(..))
     }
 
     /// The cell as people read it, on one line.
@@ -72,6 +74,9 @@ impl<'a> Cell<'a> {
             Self::Empty => "".into(),
             Self::Absent => "-".into(),
             Self::Word(ref text, _) | Self::Name(ref text) | Self::Code(ref text, _) => printable(text),
+            Self::Phrase(ref before, name, ref after, _) => {
+                printable(&format!("{before}{name}{after}")).into_owned().into()
+            }
             Self::Count(count) => grouped(count.into()).into(),
             Self::AtMost(count) => format!("≤{}", grouped(count.into())).into(),
             Self::Number(number) => number.to_string().into(),
@@ -91,7 +96,9 @@ impl<'a> Cell<'a> {
     /// The cell as a JSON literal, unless it is empty or text.
     pub fn literal(&self) -> Option<String> {
         Some(match *self {
-            Self::Empty | Self::Absent | Self::Word(..) | Self::Name(_) | Self::Code(..) => return None,
+            Self::Empty | Self::Absent | Self::Word(..) | Self::Name(_) | Self::Phrase(..) | Self::Code(..) => {
+                return None;
+            }
             Self::Count(count) | Self::AtMost(count) | Self::Number(count) => count.to_string(),
             Self::Average(x) | Self::Share(x) | Self::Rate(x) | Self::RelativeGrowth(x) => x.to_string(),
             Self::Growth(growth) => growth.to_string(),
@@ -108,7 +115,7 @@ impl<'a> Cell<'a> {
 
     pub fn tone(&self) -> Tone {
         match *self {
-            Self::Word(_, tone) | Self::Code(_, tone) => tone,
+            Self::Word(_, tone) | Self::Phrase(.., tone) | Self::Code(_, tone) => tone,
             Self::Share(0.1..) => Tone::Bad,
             Self::Share(0.01..) => Tone::Notable,
             Self::Share(_) | Self::Number(_) => Tone::Faint,

@@ -39,7 +39,7 @@ fn cell(cell: &Cell) -> String {
     let text = cell.show();
     match cell {
         Cell::Word(_, tone) => words(&text, *tone),
-        Cell::Name(_) | Cell::Code(..) if !text.trim().is_empty() => {
+        Cell::Name(_) | Cell::Phrase(..) | Cell::Code(..) if !text.trim().is_empty() => {
             let ticks = "`".repeat(longest_backticks(&text) + 1);
             let space = if ticks.len() > 1 { " " } else { "" };
             // A backslash before a bar would cancel the bar's escape, and HTML drops plain indentation.

@@ -1,9 +1,10 @@
 //! Documents for a terminal.
 
+use super::table::Column;
 use super::{Block, Cell, Document, Table, Tone, printable};
-use std::borrow::Cow;
+use crate::labels::{Labeller, cut};
 use std::io::{self, Write};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
 const GAP: usize = 2;
 /// A name is not shortened below this; the line wraps instead.
@@ -74,7 +75,7 @@ impl Page<'_> {
         }
     }
 
-    fn table(&mut self, table: &Table, width: Option<usize>) -> io::Result<()> {
+    fn table<'a>(&mut self, table: &Table<'a>, width: Option<usize>) -> io::Result<()> {
         let columns = table.filled();
         let layouts = columns.iter().map(|&(column, is_text)| {
             let widest = (0..table.rows).map(|row| (column.cell)(row).show().width()).max().unwrap_or(0);
@@ -85,7 +86,16 @@ impl Page<'_> {
             fit(&mut layouts, width);
         }
         self.row(&layouts, columns.iter().map(|(column, _)| Cell::Word(column.name.as_str().into(), Tone::Strong)))?;
-        (0..table.rows).try_for_each(|row| self.row(&layouts, columns.iter().map(|(column, _)| (column.cell)(row))))
+        let cells = columns.iter().zip(&layouts).map(|((column, _), layout)| {
+            layout.is_shortened.then(|| with_labels((0..table.rows).map(&*column.cell).collect(), layout.width))
+        });
+        let cells: Vec<_> = cells.collect();
+        (0..table.rows).try_for_each(|row| {
+            let cell = |(&(column, _), cells): (&(&Column<'a>, bool), &Option<Vec<Cell<'a>>>)| {
+                cells.as_ref().map_or_else(|| (column.cell)(row), |cells| cells[row].clone())
+            };
+            self.row(&layouts, columns.iter().zip(&cells).map(cell))
+        })
     }
 
     fn row<'c>(&mut self, layouts: &[Layout], cells: impl Iterator<Item = Cell<'c>>) -> io::Result<()> {
@@ -93,11 +103,9 @@ impl Page<'_> {
         let mut owed = 0;
         for (layout, cell) in layouts.iter().zip(cells) {
             let text = cell.show();
-            let text = if layout.is_shortened {
-                shorten(&text, layout.width, matches!(cell, Cell::Name(_)))
-            } else {
-                text.as_ref().into()
-            };
+            // A phrase may run over, rather than lose its name.
+            let is_cut = layout.is_shortened && !matches!(cell, Cell::Phrase(..));
+            let text = if is_cut { cut(&text, layout.width, false) } else { text.as_ref().into() };
             let padding = layout.width.min(WIDEST_PADDING).saturating_sub(text.width());
             let (before, after) = if layout.is_text { (0, padding) } else { (padding, 0) };
             owed += before;
@@ -128,15 +136,21 @@ fn fit(layouts: &mut [Layout], width: usize) {
     }
 }
 
-fn shorten(text: &str, width: usize, keeps_end: bool) -> Cow<'_, str> {
-    if text.width() <= width {
-        return text.into();
-    }
-    let take = |characters: &mut dyn Iterator<Item = char>, mut room: usize| -> usize {
-        let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
-        characters.take_while(fits).map(char::len_utf8).sum()
+/// The cells of a column, with labels for their names.
+fn with_labels(cells: Vec<Cell<'_>>, width: usize) -> Vec<Cell<'_>> {
+    let (names, rooms): (Vec<_>, Vec<_>) = (cells.iter().map(|cell| match cell {
+        Cell::Name(name) => (printable(name), width),
+        Cell::Phrase(before, name, after, _) => {
+            (printable(name), width.saturating_sub(before.width() + after.width()).max(2 * NARROWEST))
+        }
+        _ => ("".into(), width),
+    }))
+    .unzip();
+    let labels = Labeller::new(names.iter().map(|name| &**name)).labels(|row| rooms[row]);
+    let relabel = |(cell, label): (_, String)| match cell {
+        Cell::Name(_) => Cell::name(label),
+        Cell::Phrase(before, _, after, tone) => Cell::Phrase(before + &label, "", after, tone),
+        other => other,
     };
-    let end = if keeps_end { (width - 1) / 2 } else { 0 };
-    let (start, end) = (take(&mut text.chars(), width - 1 - end), take(&mut text.chars().rev(), end));
-    format!("{}…{}", &text[..start], &text[text.len() - end..]).into()
+    cells.into_iter().zip(labels).map(relabel).collect()
 }

@@ -3,9 +3,15 @@
 use super::data::Counts;
 use super::profile::PartView;
 use crate::annotate::{Code, Instruction, Lookup, Unavailable};
+use crate::labels::label;
+use crate::paths::inline_site;
 use callgraph::profile::{Function, FunctionIndex, Name, Position, Profile};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
+use std::collections::BTreeMap;
+
+/// How many characters the name of an inlined function may take.
+pub const INLINED_WIDTH: usize = 56;
 
 /// Each row of costs, calls and jumps begins with its part and its place.
 #[derive(Default, Serialize)]
@@ -17,6 +23,8 @@ pub struct CodeData {
     calls: Vec<(usize, usize, usize, u64, Counts)>,
     /// Function, target, taken and executed.
     jumps: Vec<(usize, usize, usize, Target, u64, Option<u64>)>,
+    /// For a place whose library code was inlined into the user's: that file and line, and the library's function.
+    inlined: BTreeMap<usize, (usize, u32, String)>,
     problem: Option<String>,
 }
 
@@ -45,6 +53,7 @@ impl<'a> Listings<'a> {
     }
 
     pub fn for_each(mut self, mut visit: impl FnMut(CodeData)) {
+        let mut names = FxHashMap::default();
         for (index, function) in self.whole.functions.iter().enumerate() {
             let positions = positions(function);
             let mut data = CodeData::default();
@@ -53,6 +62,14 @@ impl<'a> Listings<'a> {
                 Vec::new()
             });
             let places = data.add_places(function.file, &positions, &instructions);
+            for (position, site) in
+                positions.iter().filter_map(|at| Some((at, inline_site(self.whole, function, *at)?)))
+            {
+                let name = names
+                    .entry(site.function)
+                    .or_insert_with(|| label(self.whole.names.text(site.function), INLINED_WIDTH));
+                data.inlined.insert(places[position], (site.file.index(), site.line, name.clone()));
+            }
             for &(number, function) in &self.appearances[index] {
                 data.add_part(number, &self.parts[number], function, &places);
             }

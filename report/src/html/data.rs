@@ -1,8 +1,10 @@
 //! What the page's program reads, as `page/data.d.ts` describes it.
 
 use super::Options;
+use crate::labels::Labeller;
 use crate::metric::Terms;
 use crate::names::class_of;
+use crate::paths::ShortPaths;
 use crate::{Error, Metric, Metrics};
 use callgraph::profile::{Costs, Event, Header, Names};
 use serde::{Serialize, Serializer};
@@ -33,6 +35,9 @@ const MEANINGS: &[(&str, &str)] = &[
     ("Ge", "Atomic instructions"),
     ("sysCount", "System calls"),
 ];
+
+/// The widths, in characters, for which each function has a label.
+const LABEL_WIDTHS: [usize; 7] = [18, 24, 30, 38, 50, 70, 110];
 
 /// Costs, written without their trailing zeros.
 #[derive(Clone, Debug, Default)]
@@ -69,6 +74,7 @@ pub struct PageData {
     #[serde(serialize_with = "texts")]
     pub names: Names,
     functions: Vec<FunctionName>,
+    label_widths: [usize; 7],
     pub shards: Vec<usize>,
     with_source: bool,
     pub embedded: Vec<usize>,
@@ -97,6 +103,7 @@ impl PageData {
             first_metric: first.name.clone(),
             names: Names::default(),
             functions: Vec::new(),
+            label_widths: LABEL_WIDTHS,
             shards: Vec::new(),
             with_source: options.with_source,
             embedded: Vec::new(),
@@ -110,9 +117,32 @@ impl PageData {
         self.names.intern(text).index()
     }
 
-    pub fn add_function(&mut self, name: &str, file: &str, object: &str) {
-        let [file, object, class] = [file, object, class_of(name).unwrap_or("(no class)")].map(|text| self.name(text));
-        self.functions.push(FunctionName { name: name.into(), object, file, class });
+    /// Sets the functions, each by its name, file and object.
+    pub fn set_functions(&mut self, functions: &[[&str; 3]]) {
+        let labeller = Labeller::new(functions.iter().map(|[name, ..]| *name));
+        let mut labels = LABEL_WIDTHS.map(|width| labeller.labels(|_| width).into_iter());
+        let paths = ShortPaths::of(functions.iter().flat_map(|&[_, file, object]| [file, object]).collect());
+        let mut namesakes: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        functions.iter().for_each(|&[name, file, _]| namesakes.entry(name).or_default().push(file));
+        for &[name, file, object] in functions {
+            let mut labels: Vec<_> = labels.iter_mut().flat_map(Iterator::next).collect();
+            labels.truncate(labels.iter().rposition(|label| label != name).map_or(0, |last| last + 1));
+            let is_file_shared = file == "???" || namesakes[name].iter().filter(|&&other| other == file).count() > 1;
+            let place =
+                (namesakes[name].len() > 1).then(|| paths.get(if is_file_shared { object } else { file }).into());
+            let texts = [file, object, class_of(name).unwrap_or("(no class)"), paths.get(file), paths.get(object)];
+            let [file, object, class, short_file, short_object] = texts.map(|text| self.name(text));
+            self.functions.push(FunctionName {
+                name: name.into(),
+                labels,
+                place,
+                object,
+                file,
+                class,
+                short_file,
+                short_object,
+            });
+        }
     }
 }
 
@@ -150,8 +180,15 @@ impl MetricData {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct FunctionName {
     name: String,
+    /// For each of [`LABEL_WIDTHS`] that the name does not fit in.
+    labels: Vec<String>,
+    /// What tells it from functions of the same name.
+    place: Option<String>,
+    short_file: usize,
+    short_object: usize,
     object: usize,
     file: usize,
     class: usize,

@@ -10,7 +10,7 @@ mod document;
 mod profile;
 mod script;
 
-pub use comparison::{Side, comparison_page};
+pub use comparison::{Side, comparison_page, judged_page};
 pub use profile::profile_page;
 
 /// What a page holds and shows first.

@@ -5,6 +5,9 @@ use super::data::{Columns, Counts, PageData, RunData};
 use super::document::Document;
 use super::{Options, Page};
 use crate::annotate::{Lookup, Sources, Unavailable};
+use crate::paths::inline_site;
+use crate::processes::{self, Process};
+use crate::view::DATA_METRICS;
 use crate::{CallGraph, Error, Grouping, Metrics, Run};
 use callgraph::profile::{Function, FunctionIndex, Name, Position, Profile};
 use rustc_hash::FxHashMap;
@@ -12,21 +15,40 @@ use serde::Serialize;
 use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Serialize)]
-#[serde(tag = "kind", rename = "profile")]
+#[serde(tag = "kind", rename = "profile", rename_all = "camelCase")]
 struct ProfileData {
     #[serde(flatten)]
     page: PageData,
     whole: GraphData,
     parts: Vec<PartData>,
     cycles: Vec<Vec<usize>>,
+    processes: Vec<ProcessData>,
+    /// The metrics that the table of data shows first, as far as the profile has them.
+    data_metrics: [&'static str; 7],
+}
+
+#[derive(Serialize)]
+struct ProcessData {
+    pid: Option<u32>,
+    command: String,
+    depth: usize,
+    parts: Vec<usize>,
+    own: Counts,
+    inclusive: Counts,
+}
+
+impl From<Process<'_>> for ProcessData {
+    fn from(Process { pid, command, depth, parts, own, inclusive, .. }: Process) -> Self {
+        Self { pid, command: command.into(), depth, parts, own: Counts(own), inclusive: Counts(inclusive) }
+    }
 }
 
 #[derive(Default, Serialize)]
 struct GraphData {
     /// Function, calls, self cost, inclusive cost, and whether that is only a bound.
     functions: Vec<(usize, u64, Counts, Counts, bool)>,
-    /// Caller, callee, count and cost.
-    calls: Vec<(usize, usize, u64, Counts)>,
+    /// Caller, callee, count, cost, whether that is only a bound, and the cost with nested calls counted again.
+    calls: Vec<(usize, usize, u64, Counts, bool, Option<Counts>)>,
 }
 
 #[derive(Serialize)]
@@ -65,11 +87,8 @@ pub fn profile_page(run: &Run, parts: &[Profile], lookup: &Lookup, options: Opti
     let mut page = PageData::new(title(run), &Metrics::new(&whole.events, &whole.formulas), options)?;
     page.names = whole.names.clone();
     page.warnings = run.warnings.clone();
-    for function in &whole.functions {
-        let [object, file, name] = identity(function).map(|name| whole.names.text(name));
-        page.add_function(name, file, object);
-    }
-
+    let names = whole.functions.iter().map(|it| [it.name, it.file, it.object].map(|name| whole.names.text(name)));
+    page.set_functions(&names.collect::<Vec<_>>());
     let places = whole.functions.iter().map(identity).zip(0..).collect();
     let mut view = |profile| PartView::new(profile, whole, &mut page, &places);
     let all = view(whole);
@@ -84,7 +103,9 @@ pub fn profile_page(run: &Run, parts: &[Profile], lookup: &Lookup, options: Opti
 
     let graph = CallGraph::new(whole, Grouping::Function);
     let parts = parts.iter().map(|part| part.data(parts.len() > 1)).collect();
-    let data = ProfileData { page, whole: all.graph_data(&graph), parts, cycles: cycles(&graph) };
+    let processes = processes::tree(run).into_iter().map(ProcessData::from).collect();
+    let (whole, cycles) = (all.graph_data(&graph), cycles(whole));
+    let data = ProfileData { page, whole, parts, cycles, processes, data_metrics: DATA_METRICS };
     Ok(Page { html: document.finish(&data.page.title, &data), source_files: data.page.embedded.len() })
 }
 
@@ -99,8 +120,11 @@ fn identity(function: &Function) -> [Name; 3] {
 
 /// Adds each file in which there is cost on some line, and notes why others are left out.
 fn add_sources(document: &mut Document, page: &mut PageData, profile: &Profile, lookup: &Lookup) {
-    let positions = profile.functions.iter().flat_map(|function| &function.lines).map(|line| line.position);
-    let files: BTreeSet<_> = positions.filter(|position| position.line > 0).map(|position| position.file).collect();
+    let mut files = BTreeSet::new();
+    for function in &profile.functions {
+        let positions = function.lines.iter().map(|line| line.position).filter(|position| position.line > 0);
+        files.extend(positions.map(|at| inline_site(profile, function, at).map_or(at.file, |site| site.file)));
+    }
     let sources = Sources::new(profile, lookup);
     for file in files {
         match sources.text(file) {
@@ -114,12 +138,12 @@ fn add_sources(document: &mut Document, page: &mut PageData, profile: &Profile, 
     }
 }
 
-fn cycles(graph: &CallGraph) -> Vec<Vec<usize>> {
-    let mut cycles: BTreeMap<u32, Vec<usize>> = BTreeMap::new();
-    for (place, node) in graph.nodes.iter().enumerate() {
-        if let Some(number) = node.cycle {
-            cycles.entry(number).or_default().push(place);
-        }
+/// `f` and `f'2` count as one function here, or a recursion would show as one cycle for each depth.
+fn cycles(profile: &Profile) -> Vec<Vec<usize>> {
+    let (graph, mut cycles) = (CallGraph::new(profile, Grouping::Name), BTreeMap::<u32, Vec<usize>>::new());
+    for place in 0..profile.functions.len() {
+        let cycle = graph.nodes[graph.node_of(FunctionIndex(place as u32))].cycle;
+        cycle.into_iter().for_each(|number| cycles.entry(number).or_default().push(place));
     }
     cycles.into_values().collect()
 }
@@ -142,11 +166,14 @@ impl<'a> PartView<'a> {
 
     fn graph_data(&self, graph: &CallGraph) -> GraphData {
         let counts = |costs: &[u64]| self.columns.counts(costs);
-        let nodes = graph.nodes.iter().zip(&self.functions);
+        let nodes = graph.nodes.iter().zip(&self.functions).filter(|(node, _)| node.has_run());
         let functions =
             nodes.map(|(node, &id)| (id, node.calls, counts(&node.own), counts(&node.inclusive), node.is_bound));
         let calls = (0..graph.nodes.len()).flat_map(|node| graph.callees(node)).map(|edge| {
-            (self.functions[edge.caller], self.functions[edge.callee], edge.count, counts(&graph.edge_costs(edge)))
+            let (costs, [caller, callee]) =
+                (graph.edge_costs(edge), [edge.caller, edge.callee].map(|it| self.functions[it]));
+            let nested = (costs != edge.costs).then(|| counts(&edge.costs));
+            (caller, callee, edge.count, counts(&costs), graph.is_edge_bound(edge), nested)
         });
         GraphData { functions: functions.collect(), calls: calls.collect() }
     }

@@ -8,12 +8,12 @@ pub const STYLES: &[&str] = page_files!("style/frame.css" "style/table.css" "sty
 
 /// Each comes after those that it imports.
 const MODULES: &[&str] = page_files!(
-    "core/dom.js" "core/state.js" "core/format.js" "core/embedded.js"
+    "core/dom.js" "core/state.js" "core/format.js" "core/names.js" "core/embedded.js"
     "model/costs.js" "model/graph.js" "model/stacks.js" "model/estimate.js" "model/selection.js" "model/layers.js"
     "widgets/table.js" "widgets/columns.js" "widgets/controls.js" "widgets/keyboard.js" "widgets/shell.js"
     "widgets/groups.js" "widgets/listing.js"
     "views/about.js" "views/assembly.js" "views/callgraph.js" "views/calls.js" "views/cycles.js" "views/data.js"
-    "views/events.js" "views/flame.js" "views/flat.js" "views/parts.js" "views/reach.js" "views/source.js"
+    "views/events.js" "views/flame.js" "views/flat.js" "views/parts.js" "views/processes.js" "views/reach.js" "views/source.js"
     "views/stack.js" "views/timeline.js" "views/treemap.js"
     "comparison/changes.js" "comparison/calls.js" "comparison/events.js" "comparison/functions.js"
     "comparison/lines.js" "comparison/page.js"

@@ -1,6 +1,7 @@
 //! Sampled profiles from Linux perf, as callgrind profiles with whole stacks.
 
 mod perf_data;
+mod perf_group;
 mod perf_layout;
 mod perf_script;
 mod recording;

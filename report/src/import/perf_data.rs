@@ -1,13 +1,17 @@
 //! The records of a `perf.data` file.
 
 use super::Problem;
+use super::perf_group::GroupSample;
 use super::perf_layout::{self, Mode};
 use super::recording::{Frame, Recording};
 use super::symbolise::{Mapping, Symboliser};
 use linux_perf_data::linux_perf_event_reader::constants::PERF_CONTEXT_MAX;
-use linux_perf_data::linux_perf_event_reader::{EventRecord, Mmap2FileId, RawData, SampleRecord, SamplingPolicy};
+use linux_perf_data::linux_perf_event_reader::{
+    AttrFlags, EventRecord, Mmap2FileId, RawData, RawEventRecord, SampleRecord, SamplingPolicy,
+};
 use linux_perf_data::{AttributeDescription, PerfFile, PerfFileReader, PerfFileRecord};
 use loader::GuestAddr;
+use std::collections::HashMap;
 use std::io::{Read, Seek};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -32,7 +36,10 @@ fn read_records(input: impl Read + Seek, mode: Mode, recording: &mut Recording) 
     while let Some(record) = record_iter.next_record(&mut perf_file)? {
         if let PerfFileRecord::EventRecord { attr_index, record } = record {
             let event = perf_file.event_attributes().get(attr_index).ok_or(Problem::Damaged)?;
-            importer.take(record.parse().map_err(|_| Problem::Damaged)?, event);
+            match GroupSample::of(&record, |id| perf_file.event_attributes().iter().any(|it| it.ids().contains(&id))) {
+                Some(group) => importer.take_group(&group, &record, perf_file.event_attributes())?,
+                None => importer.take(record.parse().map_err(|_| Problem::Damaged)?, event),
+            }
         }
     }
     importer.finish();
@@ -44,6 +51,8 @@ struct Importer<'a> {
     symboliser: Symboliser,
     lost: u64,
     has_stack_copies: bool,
+    /// The last count of each counter of a group, by its id and its thread.
+    counts: HashMap<(u64, Option<i32>), u64>,
 }
 
 impl<'a> Importer<'a> {
@@ -55,7 +64,7 @@ impl<'a> Importer<'a> {
         if mode == Mode::File {
             recording.builder.profile.header.command = file.cmdline().ok().flatten().map(|words| words.join(" "));
         }
-        Self { recording, symboliser, lost: 0, has_stack_copies: false }
+        Self { recording, symboliser, lost: 0, has_stack_copies: false, counts: HashMap::new() }
     }
 
     fn take(&mut self, record: EventRecord, event: &AttributeDescription) {
@@ -75,6 +84,23 @@ impl<'a> Importer<'a> {
             EventRecord::Lost(lost) => self.lost = self.lost.saturating_add(lost.count),
             _ => {}
         }
+    }
+
+    /// Each event of the group gets what it has counted since the last sample.
+    fn take_group(
+        &mut self,
+        group: &GroupSample,
+        record: &RawEventRecord,
+        events: &[AttributeDescription],
+    ) -> Result<(), Problem> {
+        let Ok(EventRecord::Sample(sample)) = group.rest(record).parse() else { return Err(Problem::Damaged) };
+        for &(id, count) in &group.counts {
+            let event = events.iter().find(|event| event.ids().contains(&id)).ok_or(Problem::Damaged)?;
+            let thread = sample.tid.filter(|_| event.attr.flags.contains(AttrFlags::INHERIT));
+            let period = count.saturating_sub(self.counts.insert((id, thread), count).unwrap_or(0));
+            self.sample(&SampleRecord { period: Some(period), ..sample.clone() }, event);
+        }
+        Ok(())
     }
 
     fn map(&mut self, pid: i32, [address, length, offset]: [u64; 3], path: RawData) {

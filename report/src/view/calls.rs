@@ -1,6 +1,6 @@
 //! The callers and callees of a function.
 
-use super::{BOUND_NOTE, Viewer, bounded, whereabouts};
+use super::{BOUND_NOTE, Viewer, bounded};
 use crate::Error;
 use crate::document::{Cell, Document, TableOf, Tone};
 use crate::graph::Edge;
@@ -19,7 +19,7 @@ impl<'a> Viewer<'a> {
         let (mut document, mut has_bounds) = (self.document(), false);
         for (side, pattern) in [(Side::Callers, callers_of), (Side::Callees, callees_of)] {
             let Some(pattern) = pattern else { continue };
-            let mut nodes = self.select(pattern)?;
+            let mut nodes = self.select(pattern, &mut document)?;
             let rest = self.cut(&mut nodes);
             for node in nodes {
                 has_bounds |= self.neighbours(&mut document, node, side);
@@ -49,7 +49,7 @@ impl<'a> Viewer<'a> {
         let rest = self.cut(&mut edges).or(edges.is_empty().then(|| "None.".into()));
         let has_bounds = edges.iter().any(|edge| graph.is_edge_bound(edge));
 
-        let (metric, place) = (&self.metrics[0], whereabouts(subject).map(|place| format!(" ({place})")));
+        let (metric, place) = (&self.metrics[0], self.whereabouts(subject).map(|place| format!(" ({place})")));
         let (own, inclusive) =
             (Cell::from(metric.value(&subject.own)), bounded(metric, &subject.inclusive, subject.is_bound));
         let (name, place) = (subject.name, place.unwrap_or_default());

@@ -1,12 +1,12 @@
 //! Instructions with their costs, calls and jumps.
 
-use super::Viewer;
 use super::source::{Row, Spot};
+use super::{Member, Viewer};
 use crate::Error;
 use crate::annotate::{Code, Lookup};
 use crate::document::{Cell, Document, TableOf, Tone, grouped};
 use crate::names::base_name;
-use callgraph::profile::{Function, Name, Position};
+use callgraph::profile::{Name, Position};
 use outfmt::add_costs;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,7 +35,8 @@ impl<'a> Viewer<'a> {
         if !profile.has_addresses {
             return Err(Error::Refused("the profile has no addresses; profile with --dump-instr=yes".into()));
         }
-        let (mut document, mut nodes) = (self.document(), self.select(pattern)?);
+        let mut document = self.document();
+        let mut nodes = self.select(pattern, &mut document)?;
         if let Some(rest) = self.cut(&mut nodes) {
             document.warn(format!("functions that match: {rest}"));
         }
@@ -58,7 +59,7 @@ impl<'a> Viewer<'a> {
     }
 
     /// The sites of `functions`, by object and address.
-    fn sites(&self, functions: &[&Function]) -> BTreeMap<Name, BTreeMap<u64, Site>> {
+    fn sites(&self, functions: &[Member]) -> BTreeMap<Name, BTreeMap<u64, Site>> {
         fn site(sites: &mut BTreeMap<u64, Site>, position: Position) -> &mut Site {
             sites.entry(position.address).or_insert_with(|| Site {
                 position,
@@ -67,10 +68,10 @@ impl<'a> Viewer<'a> {
             })
         }
         let mut objects = BTreeMap::new();
-        for function in functions {
+        for &(caller, function) in functions {
             let sites = objects.entry(function.object).or_default();
             function.lines.iter().for_each(|line| add_costs(&mut site(sites, line.position).spot.own, &line.costs));
-            function.calls.iter().for_each(|call| self.add_call(&mut site(sites, call.site).spot, call));
+            function.calls.iter().for_each(|call| self.add_call(&mut site(sites, call.site).spot, caller, call));
             for jump in &function.jumps {
                 let (taken, executed) = site(sites, jump.site).jumps.entry(jump.target.address).or_default();
                 *taken = taken.saturating_add(jump.taken);
@@ -108,7 +109,7 @@ impl<'a> Viewer<'a> {
     }
 
     fn code_table(&'a self, name: &'a str, object: &'a str, rows: Vec<CodeRow<'a>>) -> TableOf<'a, CodeRow<'a>> {
-        let is_instruction = |row: &CodeRow| row.jump.is_none() && row.row.call.is_none();
+        let is_instruction = |row: &CodeRow| row.jump.is_none() && row.row.detail.is_none();
         let hex = |address: u64| Cell::word(format!("{address:#x}"));
         let mut table = TableOf::new("instructions", rows);
         table.data("function", move |_| Cell::name(name)).data("object", move |_| Cell::name(object));

@@ -24,9 +24,9 @@ pub enum Order {
 impl<'a> Viewer<'a> {
     /// Self and inclusive cost of everything, or of what `pattern` matches.
     pub fn flat(&'a self, order: Order, pattern: Option<&str>) -> Result<Document<'a>, Error> {
-        let nodes = &self.graph.nodes;
+        let (mut document, nodes) = (self.document(), &self.graph.nodes);
         let mut rows = match pattern {
-            Some(pattern) => self.select(pattern)?,
+            Some(pattern) => self.select(pattern, &mut document)?,
             None => (0..nodes.len()).filter(|&node| nodes[node].has_run()).collect(),
         };
         rows.sort_by_cached_key(|&row| {
@@ -35,7 +35,6 @@ impl<'a> Viewer<'a> {
         let rest = self.cut(&mut rows);
         let has_bounds = rows.iter().any(|&row| nodes[row].is_bound);
 
-        let mut document = self.document();
         document.table(self.flat_table(rows));
         for note in rest.as_deref().into_iter().chain(has_bounds.then_some(BOUND_NOTE)) {
             document.sentence(note, Tone::Faint);

@@ -8,12 +8,14 @@ mod source;
 mod tree;
 
 pub use flat::Order;
+pub(crate) use records::DATA_METRICS;
 pub use tree::TreeLimits;
 
 use crate::document::{Cell, Document, TableOf, Tone, grouped};
 use crate::graph::Node;
 use crate::names::{base_name, split_context};
-use crate::select::{Selector, no_match};
+use crate::paths::ShortPaths;
+use crate::select::{Selector, no_match, suffix_note};
 use crate::{CallGraph, Error, Grouping, Metric, Metrics, Run};
 use callgraph::profile::{Function, FunctionIndex};
 
@@ -30,6 +32,9 @@ pub struct Options {
     pub top: Option<usize>,
 }
 
+/// A function of the profile, with the node that it belongs to.
+type Member<'a> = (usize, &'a Function);
+
 /// A run, ready for questions.
 pub struct Viewer<'a> {
     run: &'a Run,
@@ -38,6 +43,7 @@ pub struct Viewer<'a> {
     /// Never empty.
     metrics: Vec<Metric>,
     options: Options,
+    paths: ShortPaths<'a>,
 }
 
 impl<'a> Viewer<'a> {
@@ -45,7 +51,14 @@ impl<'a> Viewer<'a> {
     pub fn new(run: &'a Run, options: Options) -> Result<Self, Error> {
         let all_metrics = Metrics::new(&run.profile.events, &run.profile.formulas);
         let metrics = all_metrics.choose(&options.events, options.is_data)?;
-        Ok(Self { run, graph: CallGraph::new(&run.profile, options.grouping), all_metrics, metrics, options })
+        Ok(Self {
+            run,
+            graph: CallGraph::new(&run.profile, options.grouping),
+            all_metrics,
+            metrics,
+            options,
+            paths: ShortPaths::new(&run.profile),
+        })
     }
 
     /// A document that opens with the run's name and totals.
@@ -53,8 +66,13 @@ impl<'a> Viewer<'a> {
         let (mut document, header) = (Document::default(), &self.run.profile.header);
         let mut files: Vec<_> = self.run.parts.iter().map(|part| part.path.display().to_string()).collect();
         files.dedup();
-        let parts = if self.run.parts.len() > 1 { format!(", {} parts", self.run.parts.len()) } else { String::new() };
-        let source = format!("{}{parts}", files.last().map_or("", String::as_str));
+        let processes = crate::processes::tree(self.run);
+        let (count, noun) =
+            if processes.len() > 1 { (processes.len(), "processes") } else { (self.run.parts.len(), "parts") };
+        let main =
+            processes.first().and_then(|first| first.parts.last()).map(|&part| self.run.parts[part].path.display());
+        let source = main.map(|path| path.to_string()).unwrap_or_default();
+        let source = if count > 1 { format!("{source}, {count} {noun}") } else { source };
         document.heading(header.command.as_ref().map_or(source.clone(), |command| format!("{command}  ({source})")));
         for metric in &self.metrics {
             let meaning = metric.long_name.as_ref().map(|long| format!("  ({long})")).unwrap_or_default();
@@ -106,8 +124,13 @@ impl<'a> Viewer<'a> {
         table.data("file", move |row| node(row).file.map(Cell::name));
         table.data("object", move |row| node(row).object.map(Cell::name));
         if matches!(self.options.grouping, Grouping::Function | Grouping::Name) {
-            table.shown("Where", move |row| whereabouts(node(row)).map(Cell::name));
+            table.shown("Where", move |row| self.whereabouts(node(row)).map(Cell::name));
         }
+    }
+
+    /// The file of a function, or failing that its object.
+    fn whereabouts(&self, node: &Node<'a>) -> Option<&'a str> {
+        [node.file, node.object].into_iter().flatten().find(|&name| name != "???").map(|path| self.paths.get(path))
     }
 
     /// The heading of the column of names.
@@ -121,8 +144,9 @@ impl<'a> Viewer<'a> {
     }
 
     /// The nodes that `pattern` matches, the costliest first.
-    fn select(&self, pattern: &str) -> Result<Vec<usize>, Error> {
-        let (selector, nodes) = (Selector::new(pattern), &self.graph.nodes);
+    fn select(&self, pattern: &str, document: &mut Document) -> Result<Vec<usize>, Error> {
+        let nodes = &self.graph.nodes;
+        let selector = Selector::among(pattern, nodes.iter().filter(|node| node.has_run()).map(|node| node.name));
         let is_path = matches!(self.options.grouping, Grouping::File | Grouping::Object);
         let matches = |name| if is_path { selector.matches_path(name) } else { selector.matches(name) };
         let mut found: Vec<usize> =
@@ -132,17 +156,20 @@ impl<'a> Viewer<'a> {
                 nodes.iter().map(|node| if is_path { base_name(node.name) } else { split_context(node.name).0 });
             return Err(Error::Refused(no_match(&self.noun().to_lowercase(), pattern, names)));
         }
+        if selector.is_suffix && !is_path {
+            document.warn(suffix_note(pattern));
+        }
         found.sort_by_key(|&node| (std::cmp::Reverse(self.weight(&nodes[node].inclusive)), nodes[node].name));
         Ok(found)
     }
 
     /// The functions of each of `nodes`.
-    fn members(&self, nodes: &[usize]) -> Vec<Vec<&'a Function>> {
+    fn members(&self, nodes: &[usize]) -> Vec<Vec<Member<'a>>> {
         let places: rustc_hash::FxHashMap<usize, usize> = nodes.iter().copied().zip(0..).collect();
         let mut members = vec![Vec::new(); nodes.len()];
         for (function, index) in self.run.profile.functions.iter().zip((0..).map(FunctionIndex)) {
             if let Some(&place) = places.get(&self.graph.node_of(index)) {
-                members[place].push(function);
+                members[place].push((self.graph.node_of(index), function));
             }
         }
         members
@@ -159,11 +186,6 @@ pub(crate) fn cut<R>(rows: &mut Vec<R>, top: Option<usize>) -> Option<String> {
     let rest = rows.len().checked_sub(top?).filter(|&rest| rest > 0)?;
     rows.truncate(rows.len() - rest);
     Some(format!("{} more; --top=all shows them.", grouped(rest as u128)))
-}
-
-/// The file of a function, or failing that its object.
-fn whereabouts<'a>(node: &Node<'a>) -> Option<&'a str> {
-    [node.file, node.object].into_iter().flatten().find(|&name| name != "???").map(base_name)
 }
 
 /// `metric` of `costs`, marked if that is only an upper bound.

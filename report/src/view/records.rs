@@ -6,7 +6,7 @@ use crate::{Error, Metric};
 use std::cmp::Reverse;
 
 /// What the table of data shows unless told otherwise, as far as the profile has it.
-const DATA_METRICS: [&str; 7] = ["D1m", "DLm", "D1cold", "D1capacity", "D1conflict", "DTLBm", "Dsplit"];
+pub const DATA_METRICS: [&str; 7] = ["D1m", "DLm", "D1cold", "D1capacity", "D1conflict", "DTLBm", "Dsplit"];
 
 impl<'a> Viewer<'a> {
     /// The parts, threads and processes of the run.
@@ -22,6 +22,24 @@ impl<'a> Viewer<'a> {
         });
         table.data("command", |&part| part.header.command.as_ref().map(Cell::name));
         table.both("File", "file", |part| Cell::name(part.path.display().to_string()));
+        let mut document = self.document();
+        document.table(table);
+        document
+    }
+
+    /// The processes of the run, each below the one that started it.
+    pub fn processes(&'a self) -> Document<'a> {
+        let number = |number: Option<u32>| number.map(|number| Cell::Number(number.into()));
+        let mut table = TableOf::new("processes", crate::processes::tree(self.run));
+        self.cost_columns(&mut table, ("Self ", "self"), |process, metric| metric.value(&process.own).into());
+        self.cost_columns(&mut table, ("Incl. ", "inclusive"), |process, metric| {
+            metric.value(&process.inclusive).into()
+        });
+        table.both("Process", "pid", move |process| number(process.pid));
+        table.shown("Command", |it| Cell::Code(format!("{}{}", "  ".repeat(it.depth), it.command).into(), Tone::Plain));
+        table.data("parent", move |process| number(process.parent));
+        table.data("depth", |process| Cell::Number(process.depth as u64));
+        table.data("command", |process| Cell::name(process.command));
         let mut document = self.document();
         document.table(table);
         document

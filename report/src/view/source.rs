@@ -1,11 +1,13 @@
 //! Source text with the cost of each line.
 
-use super::Viewer;
+use super::{Member, Viewer, bounded};
 use crate::Error;
 use crate::annotate::{Lookup, Sources};
 use crate::document::{Cell, Document, TableOf, Tone, grouped};
+use crate::graph::Edge;
+use crate::paths::inline_site;
 use crate::select::Selector;
-use callgraph::profile::{Call, Costs, Function, Name, Position};
+use callgraph::profile::{Call, Costs, FunctionIndex, Name, Position};
 use outfmt::add_costs;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
@@ -20,8 +22,10 @@ const TAB: usize = 8;
 #[derive(Default)]
 pub(super) struct Spot {
     pub own: Costs,
-    /// The number and inclusive cost of the calls to each node.
-    pub calls: BTreeMap<usize, (u64, Costs)>,
+    /// By callee and caller.
+    pub calls: BTreeMap<(usize, usize), Edge>,
+    /// How much of `own` is the code of each library function that was inlined here.
+    pub inlined: BTreeMap<Name, Costs>,
 }
 
 /// A row of a listing: a line or instruction, or something that it does.
@@ -30,8 +34,15 @@ pub(super) struct Row<'a> {
     pub line: Option<u32>,
     pub text: Option<String>,
     pub own: Option<Costs>,
-    /// The callee, and the number and inclusive cost of the calls.
-    pub call: Option<(&'a str, u64, Costs)>,
+    pub detail: Option<Detail<'a>>,
+}
+
+/// The calls from one place to a function, or that function's code if it was inlined there.
+pub(super) struct Detail<'a> {
+    function: &'a str,
+    calls: Option<u64>,
+    costs: Costs,
+    is_bound: bool,
 }
 
 /// The spots of each file, by line.
@@ -72,7 +83,7 @@ impl<'a> Viewer<'a> {
 
     /// What to annotate, each with the name of its function unless it is a whole file.
     fn subjects(&self, pattern: Option<&str>, document: &mut Document) -> Result<Vec<(Option<&'a str>, Files)>, Error> {
-        let mut nodes = match pattern.map(|pattern| (pattern, self.select(pattern))) {
+        let mut nodes = match pattern.map(|pattern| (pattern, self.select(pattern, document))) {
             Some((_, Ok(nodes))) => nodes,
             Some((pattern, Err(no_function))) => {
                 return Ok(vec![(None, self.whole_files(pattern).ok_or(no_function)?)]);
@@ -92,7 +103,9 @@ impl<'a> Viewer<'a> {
         let (selector, profile) = (Selector::new(pattern), &self.run.profile);
         let wanted: FxHashSet<Name> =
             profile.names.iter().filter(|(_, text)| selector.matches_path(text)).map(|(name, _)| name).collect();
-        Some(self.gather(&profile.functions, |file| wanted.contains(&file))).filter(|files| !files.is_empty())
+        let members = (0..).map(|index| self.graph.node_of(FunctionIndex(index))).take(profile.functions.len());
+        Some(self.gather(members.zip(&profile.functions).collect(), |file| wanted.contains(&file)))
+            .filter(|files| !files.is_empty())
     }
 
     fn costliest_with_source(&self) -> Result<Vec<usize>, Error> {
@@ -108,38 +121,58 @@ impl<'a> Viewer<'a> {
         }
     }
 
-    fn gather<'f>(&self, functions: impl IntoIterator<Item = &'f Function>, wanted: impl Fn(Name) -> bool) -> Files {
-        fn spot(files: &mut Files, position: Position) -> &mut Spot {
-            files.entry(position.file).or_default().entry(position.line).or_default()
+    /// Library code that was inlined counts for the user's line, unless it is the library's file that is wanted.
+    fn gather(&self, functions: Vec<Member>, wanted: impl Fn(Name) -> bool) -> Files {
+        fn spot(files: &mut Files, (file, line): (Name, u32)) -> &mut Spot {
+            files.entry(file).or_default().entry(line).or_default()
         }
         let mut files = Files::default();
-        for function in functions {
-            for line in function.lines.iter().filter(|line| wanted(line.position.file)) {
-                add_costs(&mut spot(&mut files, line.position).own, &line.costs);
+        for (caller, function) in functions {
+            let place = |at: Position| match inline_site(&self.run.profile, function, at).filter(|it| wanted(it.file)) {
+                Some(site) => Some(((site.file, site.line), Some(site.function))),
+                None => wanted(at.file).then_some(((at.file, at.line), None)),
+            };
+            for line in &function.lines {
+                let Some((at, inlined)) = place(line.position) else { continue };
+                let spot = spot(&mut files, at);
+                add_costs(&mut spot.own, &line.costs);
+                inlined.into_iter().for_each(|name| add_costs(spot.inlined.entry(name).or_default(), &line.costs));
             }
-            for call in function.calls.iter().filter(|call| wanted(call.site.file)) {
-                self.add_call(spot(&mut files, call.site), call);
+            for (call, (at, _)) in function.calls.iter().filter_map(|call| Some((call, place(call.site)?))) {
+                self.add_call(spot(&mut files, at), caller, call);
             }
         }
         files
     }
 
-    pub(super) fn add_call(&self, spot: &mut Spot, call: &Call) {
-        let (count, costs) = spot.calls.entry(self.graph.node_of(call.callee)).or_default();
-        *count = count.saturating_add(call.count);
-        add_costs(costs, &call.costs);
+    pub(super) fn add_call(&self, spot: &mut Spot, caller: usize, call: &Call) {
+        let callee = self.graph.node_of(call.callee);
+        let edge = spot.calls.entry((callee, caller)).or_insert(Edge { caller, callee, count: 0, costs: Costs::new() });
+        edge.count = edge.count.saturating_add(call.count);
+        add_costs(&mut edge.costs, &call.costs);
     }
 
-    /// The row of a spot itself, then one for each function that it calls.
+    /// The row of a spot itself, then one for each function that was inlined there, and each that it calls.
     pub(super) fn spot_rows(&self, row: Row<'a>, spot: Spot) -> impl Iterator<Item = Row<'a>> {
-        let line = row.line;
-        let calls = spot.calls.into_iter().map(move |(callee, (count, mut costs))| {
-            let callee = &self.graph.nodes[callee];
-            // Recursive calls are counted once for each level.
-            crate::graph::cap(&mut costs, &callee.inclusive);
-            Row { line, call: Some((callee.name, count, costs)), ..Row::default() }
+        let inlined = spot.inlined.into_iter().map(|(name, costs)| Detail {
+            function: self.run.profile.names.text(name),
+            calls: None,
+            costs,
+            is_bound: false,
         });
-        std::iter::once(Row { own: Some(spot.own).filter(|own| !own.is_empty()), ..row }).chain(calls)
+        let mut details: Vec<_> = inlined.collect();
+        details.sort_by_key(|detail| Reverse(self.weight(&detail.costs)));
+        for edges in spot.calls.into_values().collect::<Vec<_>>().chunk_by(|a, b| a.callee == b.callee) {
+            let (callee, mut costs) = (&self.graph.nodes[edges[0].callee], Costs::new());
+            edges.iter().for_each(|edge| add_costs(&mut costs, &self.graph.edge_costs(edge)));
+            crate::graph::cap(&mut costs, &callee.inclusive);
+            let calls = Some(edges.iter().fold(0, |sum: u64, edge| sum.saturating_add(edge.count)));
+            let is_bound = edges.iter().any(|edge| self.graph.is_edge_bound(edge));
+            details.push(Detail { function: callee.name, calls, costs, is_bound });
+        }
+        let line = row.line;
+        let details = details.into_iter().map(move |detail| Row { line, detail: Some(detail), ..Row::default() });
+        std::iter::once(Row { own: Some(spot.own).filter(|own| !own.is_empty()), ..row }).chain(details)
     }
 
     fn source_rows(&self, mut spots: BTreeMap<u32, Spot>, text: &[String], context: u32) -> Vec<Row<'a>> {
@@ -171,11 +204,15 @@ impl<'a> Viewer<'a> {
             row(r).own.as_ref().map(|own| metric.value(own).into()).into()
         });
         for metric in &self.metrics {
-            let inclusive = move |r: &R| row(r).call.as_ref().map(|(.., costs)| Cell::from(metric.value(costs)));
+            let inclusive = move |r: &R| row(r).detail.as_ref().map(|it| Cell::from(metric.value(&it.costs)));
             table.data(format!("inclusive.{}", metric.name), inclusive);
         }
-        table.data("callee", move |r| row(r).call.as_ref().map(|&(callee, ..)| Cell::name(callee)));
-        table.data("calls", move |r| row(r).call.as_ref().map(|&(_, count, _)| Cell::Count(count)));
+        let function = move |r: &R, is_call| {
+            row(r).detail.as_ref().filter(|it| it.calls.is_some() == is_call).map(|it| it.function)
+        };
+        table.data("callee", move |r| function(r, true).map(Cell::name));
+        table.data("calls", move |r| row(r).detail.as_ref().and_then(|it| it.calls).map(Cell::Count));
+        table.data("inlined", move |r| function(r, false).map(Cell::name));
     }
 
     /// Adds the column of text, in which people also read of calls.
@@ -187,13 +224,13 @@ impl<'a> Viewer<'a> {
     ) {
         table.data("text", move |r| row(r).text.clone().map(|text| Cell::Code(text.into(), Tone::Plain)));
         table.shown(heading, move |r| match row(r) {
-            Row { call: Some((callee, count, costs)), .. } => {
-                let (metric, count) = (&self.metrics[0], grouped((*count).into()));
-                let cost = Cell::from(metric.value(costs));
-                Some(Cell::Code(
-                    format!("  → {} {} in {count}× {callee}", cost.show(), metric.name).into(),
-                    Tone::Notable,
-                ))
+            Row { detail: Some(Detail { function, calls, costs, is_bound }), .. } => {
+                let cost = format!("{} {}", bounded(&self.metrics[0], costs, *is_bound).show(), self.metrics[0].name);
+                let words = match *calls {
+                    Some(count) => format!("  → {cost} in {}× ", grouped(count.into())),
+                    None => format!("  ↳ {cost} of it inlined from "),
+                };
+                Some(Cell::Phrase(words, function, String::new(), Tone::Notable))
             }
             Row { text, own, .. } => {
                 let tone = if own.is_some() { Tone::Plain } else { Tone::Faint };

@@ -10,6 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 /// Deeper rows are indented no further, and show their depth instead.
 const DEEPEST_INDENT: usize = 40;
 
+const NOT_A_TRUE_TREE: &str = "A row counts all calls from its parent, whoever called that, so it can cost more than the \
+    row above it; profile with --stacks=yes for a true tree.";
+
 /// How much of a tree is shown.
 #[derive(Clone, Copy, Debug)]
 pub struct TreeLimits {
@@ -40,7 +43,8 @@ impl<'a> Viewer<'a> {
     /// The tree below the profile's roots, or below what `pattern` matches.
     pub fn tree(&'a self, pattern: Option<&str>, limits: TreeLimits) -> Result<Document<'a>, Error> {
         self.require_calls()?;
-        let starts = pattern.map(|pattern| self.select(pattern)).transpose()?;
+        let mut document = self.document();
+        let starts = pattern.map(|pattern| self.select(pattern, &mut document)).transpose()?;
         let has_stacks = self.graph.has_stacks();
         let rows = if has_stacks { self.tree_of_stacks(starts, limits) } else { self.tree_of_edges(starts, limits) };
         let has_bounds = rows.iter().any(|row| row.is_bound);
@@ -53,23 +57,21 @@ impl<'a> Viewer<'a> {
             let indent = "  ".repeat(row.depth.min(DEEPEST_INDENT));
             let depth = if row.depth > DEEPEST_INDENT { format!("[{}] ", row.depth) } else { String::new() };
             let (name, remark) = (self.graph.nodes[row.node].name, row.remark.unwrap_or_default());
-            Cell::Code(format!("{indent}{depth}{name}{remark}").into(), Tone::Plain)
+            Cell::Phrase(indent + &depth, name, remark.into(), Tone::Plain)
         });
         self.place_columns(&mut table, |row| row.node);
         table.data("inclusive_is_bound", |row| Cell::Flag(row.is_bound));
 
-        let mut document = self.document();
         document.fact("from_stacks", has_stacks);
+        if !has_stacks {
+            document.sentence(NOT_A_TRUE_TREE, Tone::Notable);
+        }
         document.table(table);
         if limits.threshold > 0.0 {
             document.sentence(
                 format!("Branches under {}% are left out (--threshold).", 100.0 * limits.threshold),
                 Tone::Faint,
             );
-        }
-        if !has_stacks {
-            let note = "A row counts all calls from its parent, whoever called that; profile with --stacks=yes for a true tree.";
-            document.sentence(note, Tone::Faint);
         }
         if has_bounds {
             document.sentence(BOUND_NOTE, Tone::Faint);

@@ -24,7 +24,7 @@ mod process;
 mod scope;
 mod simd;
 
-pub use options::{Attribution, CacheOptions, Options, TimeUnit};
+pub use options::{Attribution, CacheOptions, MoreOptions, Options, Runtime, TimeUnit};
 pub use output::{BacktraceLine, Output, Status, ThreadStatus};
 pub use process::{Process, READ_EVENT_REQUEST, Run};
 pub use scope::{EventKind, OpenCall, Reaction, Scope, Selector, ThreadEvent};

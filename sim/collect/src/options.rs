@@ -116,6 +116,24 @@ impl Default for Options {
     }
 }
 
+/// Further options, all off by default. [`Options`] cannot grow without breaking the programs that construct it.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct MoreOptions {
+    /// The interpreter that the program is, or starts. Needs [`Attribution::Calls`].
+    pub runtime: Option<Runtime>,
+}
+
+/// An interpreter whose work is charged to the functions of its scripts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Runtime {
+    /// CPython 3.12 or later, with its support for perf turned on.
+    Python,
+    /// Node.js, with `--perf-basic-prof` and `--interpreted-frames-native-stack`.
+    Node,
+}
+
 /// Who pays for an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribution {

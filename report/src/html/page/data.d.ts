@@ -15,9 +15,16 @@ export interface Metric {
   formula: string | null;
 }
 
-/** `object`, `file` and `class` are places in `names`. */
+/** The numbers are places in `names`. */
 export interface FunctionName {
   name: string;
+  /** A shorter form that no other name has, for each of `labelWidths` that the name does not fit in. */
+  labels: string[];
+  /** What tells it from functions of the same name. */
+  place: string | null;
+  /** The ends of the paths that no other has. */
+  shortFile: number;
+  shortObject: number;
   object: number;
   file: number;
   class: number;
@@ -32,6 +39,8 @@ interface PageData {
   firstMetric: string;
   names: string[];
   functions: FunctionName[];
+  /** In characters, from the least. */
+  labelWidths: number[];
   /** The first function of each `shard-N` element, which holds gzipped JSON in base64. */
   shards: number[];
   withSource: boolean;
@@ -49,6 +58,19 @@ export interface ProfileData extends PageData {
   parts: Part[];
   /** The members of each group of functions that call each other. */
   cycles: number[][];
+  /** Each comes before its children. */
+  processes: Process[];
+  /** The metrics that the table of data shows first, as far as the profile has them. */
+  dataMetrics: string[];
+}
+
+export interface Process {
+  pid: number | null;
+  command: string;
+  depth: number;
+  parts: number[];
+  own: Costs;
+  inclusive: Costs;
 }
 
 export interface Run {
@@ -63,7 +85,8 @@ export interface Run {
 
 export interface GraphFigures {
   functions: [fn: number, calls: number, self: Costs, inclusive: Costs, isBound: boolean][];
-  calls: [caller: number, callee: number, count: number, costs: Costs][];
+  /** `nested` counts a call inside another again, and is null if that changes nothing. */
+  calls: [caller: number, callee: number, count: number, costs: Costs, isBound: boolean, nested: Costs | null][];
 }
 
 export interface Part extends Run, GraphFigures {
@@ -91,6 +114,8 @@ export interface Code {
   costs: [part: number, place: number, costs: Costs][];
   calls: [part: number, place: number, callee: number, count: number, costs: Costs][];
   jumps: [part: number, place: number, fn: number, target: Target, taken: number, executed: number | null][];
+  /** For a place whose library code was inlined into the user's: that line, and the library's function. */
+  inlined: Record<number, [file: number, line: number, fn: string] | undefined>;
   /** Why there is no disassembly. */
   problem: string | null;
 }
@@ -106,9 +131,21 @@ export interface ComparisonData extends PageData {
   /** For each function, its figures in the profiles that have it. */
   figures: Pair<Figures | null>[];
   calls: [caller: number, callee: number, counts: Pair<number>, costs: Pair<Costs>][];
+  /** What functions were called before, where that was something else. */
+  renamed: Record<number, string | undefined>;
+  /** A sentence for each limit that was exceeded. */
+  failures: string[];
 }
 
 export type Figures = [calls: number, self: Costs, inclusive: Costs];
 
 /** A comparison's shard has a list of these for each function. */
-export type LineChange = [file: number, lines: Pair<number | null>, text: string | null, costs: Pair<Costs> | null];
+export interface LineChange {
+  file: number;
+  lines: Pair<number | null>;
+  text: string | null;
+  /** Null if the line is there only to be read. */
+  costs: [self: Pair<Costs>, inclusive: Pair<Costs>] | null;
+  /** The library code that was inlined into it. */
+  inlined: string | null;
+}

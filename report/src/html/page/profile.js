@@ -1,7 +1,7 @@
 // The page for one profile.
 
 import { html } from "./core/dom.js";
-import { count, counted, percent } from "./core/format.js";
+import { boundMark, count, counted, percent } from "./core/format.js";
 import { link } from "./core/state.js";
 import { select } from "./model/selection.js";
 import { aboutView } from "./views/about.js";
@@ -14,6 +14,7 @@ import { eventsView } from "./views/events.js";
 import { flameView } from "./views/flame.js";
 import { flatProfile } from "./views/flat.js";
 import { partsView } from "./views/parts.js";
+import { processesView } from "./views/processes.js";
 import { allCalleesView, allCallersView } from "./views/reach.js";
 import { sourceView } from "./views/source.js";
 import { stackView } from "./views/stack.js";
@@ -26,13 +27,14 @@ import { figure, start } from "./widgets/shell.js";
 /** @import { Selection } from "./model/selection.js" */
 
 /** @param {ProfileData} data */
-function viewsOf({ parts, cycles }) {
+function viewsOf({ parts, cycles, processes }) {
   return [
     ...[callsView, callGraphView, sourceView, assemblyView, calleeMapView, callerMapView],
     ...[allCallersView, allCalleesView, stackView, eventsView, flameView],
     ...(parts.some((part) => part.timeline.length > 0) ? [timelineView] : []),
     ...(parts.some((part) => part.data.length > 0) ? [dataView] : []),
     ...(cycles.length > 0 ? [cyclesView] : []),
+    ...(processes.length > 1 ? [processesView] : []),
     ...(parts.length > 1 ? [partsView] : []),
     aboutView,
   ];
@@ -57,7 +59,7 @@ function functionFigures({ fn, graph: { total } }) {
   const both = (/** @type {number} */ value) => `${count(value)} (${percent(value, total)})`;
   return [
     figure("Self", both(fn.self)),
-    figure("Inclusive", (fn.isBound ? "≤" : "") + both(fn.inclusive)),
+    figure("Inclusive", boundMark(fn) + both(fn.inclusive)),
     figure("Calls", count(fn.calls)),
   ];
 }

@@ -3,10 +3,10 @@
 use super::lines::KnownLines;
 use super::objects::{GENERATED, Objects};
 use super::patterns::{Patterns, Roles};
-use crate::options::Options;
+use crate::options::{MoreOptions, Options, Runtime};
 use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 use events::{GuestAddr, Pid};
-use loader::{Library, Symbol};
+use loader::{Image, ImageId, Library, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -18,6 +18,7 @@ const LONGEST_LOCAL_JUMP: u64 = 1 << 20;
 /// What holds for the code of every process in a run.
 pub struct Setup {
     pub options: Options,
+    pub more: MoreOptions,
     pub patterns: Patterns,
     pub library: Library,
     pub lines: RefCell<KnownLines>,
@@ -53,16 +54,20 @@ pub struct Catalog {
     ids: FxHashMap<(Place, FunctionKind), FunctionId>,
     /// A function that passes one of these gets an [`Action::Watch`] trigger.
     watched: Vec<NameTest>,
+    /// Whether each image holds the interpreter of the run's [`Runtime`].
+    interpreters: FxHashMap<ImageId, bool>,
 }
 
 impl Catalog {
     pub fn new(setup: Rc<Setup>, pid: Pid, watched: Vec<NameTest>) -> Self {
-        Self { setup, objects: Objects::new(pid), functions: Vec::new(), ids: FxHashMap::default(), watched }
+        let (functions, ids, interpreters) = Default::default();
+        Self { setup, objects: Objects::new(pid), functions, ids, watched, interpreters }
     }
 
     pub fn fork(&self, child: Pid) -> Self {
+        let (functions, ids, interpreters) = (self.functions.clone(), self.ids.clone(), self.interpreters.clone());
         let (setup, objects) = (self.setup.clone(), self.objects.fork(child));
-        Self { setup, objects, functions: self.functions.clone(), ids: self.ids.clone(), watched: self.watched.clone() }
+        Self { setup, objects, functions, ids, watched: self.watched.clone(), interpreters }
     }
 
     pub fn get(&self, id: FunctionId) -> &Function {
@@ -79,6 +84,8 @@ impl Catalog {
         let Function { entry, kind, ref name, .. } = self.functions[id.index()];
         if let Some(name) = name {
             return name.clone();
+        } else if let Some((function, _)) = self.objects.announced.function(entry) {
+            return function.name.as_str().into();
         }
         let name: Rc<str> = match (kind, self.objects.symbol(entry).and_then(Symbol::mangled_name)) {
             (FunctionKind::BelowMain, _) => "(below main)".into(),
@@ -138,7 +145,8 @@ impl Catalog {
         }
         let id = FunctionId(self.functions.len() as u32);
         self.ids.insert((key, kind), id);
-        let function = self.describe(entry, kind);
+        let mut function = self.describe(entry, kind);
+        self.setup.more.runtime.inspect(|&runtime| self.adapt_to(runtime, entry, &mut function.rules));
         self.functions.push(function);
         if self.setup.patterns.has_function_patterns() {
             self.apply_patterns(id);
@@ -161,6 +169,19 @@ impl Catalog {
         Function { entry, kind, name: None, rules, callers_shown: options.separate_callers, roles: Roles::default() }
     }
 
+    /// Folds the interpreter into the functions of its scripts.
+    fn adapt_to(&mut self, runtime: Runtime, entry: Place, rules: &mut Rules) {
+        let mut is_interpreter =
+            |image: &Image| *self.interpreters.entry(image.id()).or_insert_with(|| runtime.is_in(image));
+        if self.objects.announced.function(entry).is_some() {
+            // A function that goes on in a faster form would look as if it had called itself.
+            rules.recursions = 1;
+        } else if self.objects.images().any(&mut is_interpreter) {
+            let is_part = self.objects.image(entry).is_none_or(|it| is_interpreter(it) || Runtime::is_supported_by(it));
+            rules.skipped |= is_part && !self.objects.symbol(entry).is_some_and(Runtime::shows);
+        }
+    }
+
     fn apply_patterns(&mut self, id: FunctionId) {
         if self.get(id).entry.object() == GENERATED {
             self.objects.refresh_perf_maps();
@@ -169,12 +190,15 @@ impl Catalog {
         let mut aliases: Vec<_> = self.aliases(id).flat_map(|it| [loader::to_text(it), loader::demangle(it)]).collect();
         aliases.dedup();
         let Function { rules, callers_shown, roles, .. } = &mut self.functions[id.index()];
-        *roles = self.setup.patterns.apply(&name, &aliases, rules, callers_shown);
+        *roles = self.setup.patterns.apply(&name, &aliases, &self.objects, rules, callers_shown);
     }
 }
 
 impl Code for Catalog {
     fn function(&mut self, target: Place) -> FunctionId {
+        if let Some(&(_, entry)) = self.objects.announced.function(target) {
+            return self.intern(entry, FunctionKind::Ordinary);
+        }
         let symbol = self.objects.symbol(target);
         let entry = symbol.map_or(target, |symbol| Place::new(target.object(), symbol.start().0));
         let is_below_main = symbol.and_then(Symbol::mangled_name).is_some_and(loader::is_below_main);
@@ -198,6 +222,8 @@ impl Code for Catalog {
     fn is_tail_call(&mut self, from: Place, to: Place) -> bool {
         if from.object() != to.object() || self.objects.is_stub(from) != self.objects.is_stub(to) {
             return true;
+        } else if let Some((_, entry)) = self.objects.announced.function(to) {
+            return self.objects.announced.function(from).is_none_or(|(_, other)| other != entry);
         }
         self.is_entry(to) && self.home(from) != self.home(to)
     }

@@ -11,6 +11,7 @@ mod objects;
 mod path;
 mod patterns;
 mod record;
+mod runtime;
 mod survey;
 mod traces;
 

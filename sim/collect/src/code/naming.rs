@@ -3,6 +3,7 @@
 use super::catalog::{Catalog, FunctionKind, UNKNOWN};
 use super::lines::{FileNumber, Line};
 use super::objects::GENERATED;
+use super::runtime::ANNOUNCED;
 use callgraph::profile::{Build, Name, Names, Position};
 use callgraph::{Code, FunctionId, Inlined, Place, Symbols};
 use loader::LinkAddr;
@@ -46,6 +47,11 @@ impl<'a> Naming<'a> {
     /// The file and line of an instruction, and of some that follow it.
     fn find_line(&mut self, place: Place, names: &mut Names) -> (Range<Place>, Name, u32) {
         let within = |start, end| Place::new(place.object(), start)..Place::new(place.object(), end);
+        if let Some((function, _)) = self.catalog.objects.announced.function(place) {
+            return (place..place, names.intern(&function.file), function.line);
+        } else if place.object() == ANNOUNCED {
+            return (place..place, names.intern(UNKNOWN), 0);
+        }
         let Some(image) = self.catalog.objects.image(place).filter(|image| image.has_lines()) else {
             return (within(0, u32::MAX.into()), names.intern(UNKNOWN), 0);
         };

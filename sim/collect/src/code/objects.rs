@@ -1,5 +1,7 @@
 //! The executables and libraries of one process, and what their symbols and debug information say about a place.
 
+use super::runtime::Announcements;
+use crate::options::Runtime;
 use callgraph::profile::{Build, Name};
 use callgraph::{Home, Pattern, Place};
 use events::{Backing, GuestAddr, Mapping, Pid};
@@ -40,13 +42,15 @@ pub struct Objects {
     last_symbol: Cell<Option<(u16, SymbolId)>>,
     /// The process's own, then those of its ancestors.
     perf_maps: Vec<PerfMap>,
+    /// Empty unless a [`Runtime`] is profiled.
+    pub announced: Announcements,
 }
 
 impl Objects {
     pub fn new(pid: Pid) -> Self {
-        let (space, objects, numbers, last_symbol) = Default::default();
+        let (space, objects, numbers, last_symbol, announced) = Default::default();
         let (next_home, perf_maps) = (GENERATED_HOME + 1, vec![PerfMap::new(pid.0)]);
-        Self { space, objects, numbers, next_home, last_symbol, perf_maps }
+        Self { space, objects, numbers, next_home, last_symbol, perf_maps, announced }
     }
 
     pub fn fork(&self, child: Pid) -> Self {
@@ -92,7 +96,10 @@ impl Objects {
     pub fn place(&self, address: GuestAddr) -> Place {
         match self.space.code_at(address) {
             Some((module, link)) => Place::new(self.numbers[module.image().id().index()], link.0),
-            None => Place::new(GENERATED, address.0),
+            None => {
+                let generated = Place::new(GENERATED, address.0);
+                self.generated(generated).and_then(|code| self.announced.place(code, address)).unwrap_or(generated)
+            }
         }
     }
 
@@ -160,6 +167,20 @@ impl Objects {
         maps.iter().find_map(|map| map.function_at(GuestAddr(place.address())))
     }
 
+    /// Learns what the runtime has announced at an address that is about to run.
+    pub fn note_announcement(&mut self, address: GuestAddr, runtime: Runtime) {
+        if self.space.code_at(address).is_none() {
+            self.refresh_perf_maps();
+            let code = self.generated(Place::new(GENERATED, address.0)).cloned();
+            code.into_iter().for_each(|code| self.announced.add(&code, runtime));
+        }
+    }
+
+    /// The images that are mapped now.
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.space.modules().map(|(_, module)| &**module.image())
+    }
+
     pub fn refresh_perf_maps(&mut self) {
         self.perf_maps.iter_mut().for_each(PerfMap::refresh);
     }
@@ -205,7 +226,7 @@ impl Objects {
     pub fn with_large_line_tables(&self, places: impl Iterator<Item = Place>) -> Vec<(Arc<Image>, Vec<LinkAddr>)> {
         const WORTH_A_THREAD: usize = 200;
         let mut wanted: Vec<_> = self.objects.iter().map(|it| it.image.has_large_line_table().then(Vec::new)).collect();
-        for place in places.filter(|place| place.object() != GENERATED) {
+        for place in places.filter(|&place| self.image(place).is_some()) {
             wanted[usize::from(place.object()) - 1].iter_mut().for_each(|it| it.push(LinkAddr(place.address())));
         }
         let images = self.objects.iter().map(|object| object.image.clone());

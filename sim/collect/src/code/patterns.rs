@@ -1,9 +1,10 @@
 //! Applies the patterns of a run's options to functions, and tells of those that never matched.
 
+use super::objects::Objects;
 use crate::options::Options;
 use crate::scope::Scope;
-use callgraph::{Action, Match, Pattern, Rules, Trigger, without_clones};
-use loader::{Image, Library};
+use callgraph::{Action, Match, Pattern, Rules, Trigger, plain_name, without_clones};
+use loader::{Image, ImageId, Library};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
@@ -36,6 +37,10 @@ struct Rule {
     pattern: Pattern,
     effect: Effect,
     matched: Cell<bool>,
+    /// Whether each image has a function that the pattern matches as it is.
+    in_images: RefCell<FxHashMap<ImageId, bool>>,
+    /// The functions that it has matched as a suffix.
+    by_suffix: RefCell<BTreeSet<String>>,
 }
 
 impl Rule {
@@ -44,6 +49,21 @@ impl Rule {
         let is_mangled = ["_Z", "_R"].iter().any(|prefix| self.pattern.text().starts_with(prefix));
         let aliases = if is_mangled || !self.pattern.has_wildcards() { aliases } else { &[] };
         aliases.iter().map(String::as_str).chain([name]).filter_map(|name| self.pattern.matches(name)).max()
+    }
+
+    /// A pattern that names nothing in the process may leave out the first scopes of a name. The dynamic linker has
+    /// mapped all libraries that a program starts with before any such function runs.
+    fn falls_back_to(&self, name: &str, objects: &Objects) -> Option<Match> {
+        let is_in = |image: &Image| {
+            let names = || image.functions().flat_map(|it| it.aliases()).filter(|it| self.pattern.may_match(it));
+            let search = || names().any(|it| self.matches(&loader::demangle(it), &[loader::to_text(it)]).is_some());
+            *self.in_images.borrow_mut().entry(image.id()).or_insert_with(search)
+        };
+        let applies = !matches!(self.effect, Effect::Selected) && self.pattern.matches_suffix(name);
+        (applies && !objects.images().any(is_in)).then(|| {
+            self.by_suffix.borrow_mut().insert(plain_name(name));
+            Match::Plain
+        })
     }
 }
 
@@ -67,6 +87,8 @@ impl Patterns {
                 pattern: Pattern::new(text),
                 effect,
                 matched: Cell::new(matches!(effect, Effect::Selected)),
+                in_images: RefCell::default(),
+                by_suffix: RefCell::default(),
             });
         };
         let selected = scope.selector.as_ref().map_or_else(Vec::new, |selector| selector.functions());
@@ -109,10 +131,17 @@ impl Patterns {
     }
 
     /// Changes the rules of a function, and how many callers it shows, as the patterns say.
-    pub fn apply(&self, name: &str, aliases: &[String], rules: &mut Rules, callers: &mut u16) -> Roles {
+    pub fn apply(
+        &self,
+        name: &str,
+        aliases: &[String],
+        objects: &Objects,
+        rules: &mut Rules,
+        callers: &mut u16,
+    ) -> Roles {
         let mut roles = Roles::default();
         for rule in &self.rules {
-            let Some(how) = rule.matches(name, aliases) else { continue };
+            let Some(how) = rule.matches(name, aliases).or_else(|| rule.falls_back_to(name, objects)) else { continue };
             rule.matched.set(true);
             roles.collect_in |= matches!(rule.effect, Effect::Trigger(Action::CollectIn));
             match rule.effect {
@@ -145,6 +174,18 @@ impl Patterns {
         *groups.entry(key.to_owned()).or_insert(next)
     }
 
+    /// A sentence for each pattern that has matched as a suffix.
+    pub fn suffix_matches(&self) -> impl Iterator<Item = String> {
+        const NAMED: usize = 3;
+        self.rules.iter().filter(|rule| !rule.by_suffix.borrow().is_empty()).map(|rule| {
+            let all = rule.by_suffix.borrow();
+            let names = all.iter().take(NAMED).cloned().collect::<Vec<_>>().join(", ");
+            let more = if all.len() > NAMED { format!(" and {} more", all.len() - NAMED) } else { String::new() };
+            let (option, pattern) = (&rule.option, rule.pattern.text());
+            format!("{option}={pattern} is no function's whole name, so it matched as a suffix: {names}{more}")
+        })
+    }
+
     /// A sentence for each pattern that no function which ran has matched.
     pub fn warnings(&self, library: &Library) -> Vec<String> {
         let unmatched: Vec<_> = self.rules.iter().filter(|rule| !rule.matched.get()).collect();
@@ -157,7 +198,12 @@ impl Patterns {
         let late = |path: &String| {
             format!("the program asked to skip {path} after some of it had run; --obj-skip={path} skips all of it")
         };
-        unmatched.iter().map(warn).chain(self.skipped_late.borrow().iter().map(late)).collect()
+        unmatched
+            .iter()
+            .map(warn)
+            .chain(self.suffix_matches())
+            .chain(self.skipped_late.borrow().iter().map(late))
+            .collect()
     }
 }
 

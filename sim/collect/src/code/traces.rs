@@ -82,6 +82,7 @@ impl Traces {
 
     pub fn define(&mut self, trace: Trace<'_>, catalog: &mut Catalog, tags: &mut Vec<Tag>) {
         let address = trace.instructions.first().map_or(GuestAddr(0), |first| first.address);
+        catalog.setup.more.runtime.inspect(|&runtime| catalog.objects.note_announcement(address, runtime));
         let (first, length) = (self.instructions.len() as u32, trace.instructions.len() as u32);
         let start = Start { place: catalog.objects.place(address), address, first, length };
         self.require(trace.instructions.len() <= LONGEST_TRACE, "too many instructions");

@@ -8,6 +8,7 @@ use crate::code::{Catalog, Naming, Traces};
 use crate::columns::{Columns, add_row};
 use crate::models::{Models, Sites};
 use crate::options::Attribution;
+use callgraph::extras::Kinship;
 use callgraph::profile::{Header, Profile, Timeline};
 use callgraph::{Builder, Harvest, Partition, Rows};
 use events::{Failure, Pid};
@@ -19,6 +20,7 @@ use std::collections::BTreeMap;
 pub struct Parts {
     pub pid: Pid,
     pub command: String,
+    pub kinship: Kinship,
     /// The number of the current part.
     pub number: u32,
     /// The sum of all parts that were written.
@@ -52,7 +54,15 @@ struct Share {
 
 impl Parts {
     pub fn new(pid: Pid, command: String, events: usize) -> Self {
-        Self { pid, command, number: 1, dumped: vec![0; events], zeroed: vec![0; events], blocks: FxHashMap::default() }
+        Self {
+            pid,
+            command,
+            kinship: Kinship::default(),
+            number: 1,
+            dumped: vec![0; events],
+            zeroed: vec![0; events],
+            blocks: FxHashMap::default(),
+        }
     }
 
     /// The costs of the current part.
@@ -86,6 +96,7 @@ impl Parts {
             if ending.catalog.setup.options.attribution == Attribution::Calls {
                 self.describe_as_callgrind(&mut profile.header, trigger, partition, ending.costs);
             }
+            profile.header.descriptions.extend(self.kinship.descriptions());
             let profile = ending.fill(profile, partition, share, &rows);
             let mut totals = vec![0; profile.events.len()];
             profile.functions.iter().flat_map(|it| &it.lines).for_each(|line| add_row(&mut totals, &line.costs));

@@ -5,6 +5,7 @@ use super::simulation::Simulation;
 use crate::columns::INSTRUCTIONS;
 use crate::scope::{EventKind, OpenCall, Reaction, ThreadEvent};
 use callgraph::FunctionId;
+use callgraph::caveat::SUFFIX_MATCH;
 use events::{Failure, Skew};
 
 /// One process's share of the state of the gate and the coverage.
@@ -91,5 +92,6 @@ pub fn follow_gate(sim: &mut Simulation) {
 
 /// The `desc:` lines about the whole run.
 pub fn descriptions(shared: &Shared) -> Vec<(String, String)> {
-    shared.coverage.borrow().caveats.descriptions().chain(shared.gate.descriptions()).collect()
+    let suffixes = shared.setup.patterns.suffix_matches().map(|sentence| (SUFFIX_MATCH.into(), sentence));
+    shared.coverage.borrow().caveats.descriptions().chain(shared.gate.descriptions()).chain(suffixes).collect()
 }

@@ -219,6 +219,7 @@ impl Observer for Process {
     }
 
     fn fork(&mut self, child: Pid) -> Result<Box<dyn Observer>, Failure> {
+        self.get().sim.parts.kinship.children += 1;
         Ok(Box::new(self.live.add(self.get().fork(child))))
     }
 

@@ -4,7 +4,7 @@ use super::collector::Collector;
 use super::observer::{LiveProcesses, Process};
 use super::shared::Shared;
 use crate::columns::INSTRUCTIONS;
-use crate::options::Options;
+use crate::options::{MoreOptions, Options};
 use crate::output::Output;
 use crate::scope::Scope;
 use callgraph::profile::Event;
@@ -28,7 +28,18 @@ impl Run {
 
     /// The same, for a run that collects all threads at some times only.
     pub fn with_scope(options: Options, scope: Scope, library: Library, output: Box<dyn Output>) -> Self {
-        Self { shared: Rc::new(Shared::new(options, scope, library, output)), live: Rc::default() }
+        Self::with_more(options, MoreOptions::default(), scope, library, output)
+    }
+
+    /// The same, with further options.
+    pub fn with_more(
+        options: Options,
+        more: MoreOptions,
+        scope: Scope,
+        library: Library,
+        output: Box<dyn Output>,
+    ) -> Self {
+        Self { shared: Rc::new(Shared::new(options, more, scope, library, output)), live: Rc::default() }
     }
 
     /// The observer of the first process.

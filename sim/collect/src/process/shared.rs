@@ -4,7 +4,7 @@ use super::coverage::Coverage;
 use crate::code::{Patterns, Setup};
 use crate::columns::{Columns, plain};
 use crate::models;
-use crate::options::{Attribution, Options};
+use crate::options::{Attribution, MoreOptions, Options};
 use crate::output::Output;
 use crate::scope::{Gate, Scope};
 use callgraph::Settings;
@@ -27,7 +27,7 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(options: Options, scope: Scope, library: Library, output: Box<dyn Output>) -> Self {
+    pub fn new(options: Options, more: MoreOptions, scope: Scope, library: Library, output: Box<dyn Output>) -> Self {
         // These two need no model, since they follow from the instructions alone.
         let [instructions, atomics] = plain(["Ir", "Ge"]);
         let own = [instructions].into_iter().chain(options.collect_bus.then_some(atomics));
@@ -38,7 +38,7 @@ impl Shared {
         let needs_calls = patterns.has_function_patterns() || !is_plain || options.caches.is_some_and(|it| it.data);
         Self {
             can_ignore_calls: scope.totals_only && scope.selector.is_none() && !needs_calls,
-            setup: Rc::new(Setup { patterns, options, library, lines: RefCell::default() }),
+            setup: Rc::new(Setup { patterns, options, more, library, lines: RefCell::default() }),
             totals: RefCell::new(vec![0; columns.count()]),
             columns,
             gate: Gate::new(scope),

@@ -35,7 +35,8 @@ impl Simulation {
     pub fn fork(&self, child: Pid) -> Self {
         let mut catalog = self.catalog.fork(child);
         let (graph, command) = (self.costs.graph.fork(&mut catalog), self.parts.command.clone());
-        let child = Self::without_costs(self.shared.clone(), child, command, catalog, self.models.fork(), graph);
+        let mut child = Self::without_costs(self.shared.clone(), child, command, catalog, self.models.fork(), graph);
+        child.parts.kinship.parent = Some(self.parts.pid.0);
         Self {
             traces: Traces::new(self.traces.layout()),
             instrumenting: self.instrumenting,

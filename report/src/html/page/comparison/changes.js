@@ -37,7 +37,7 @@ export function compare(data) {
   const metric = chosenMetric(data);
   const functions = data.functions.map((fn, id) => {
     const figures = data.figures[id];
-    return { ...identity(fn, id, data.names), figures, cost: measureBoth(metric, costsOf(figures, setting("cost"))) };
+    return { ...identity(fn, id, data), figures, cost: measureBoth(metric, costsOf(figures, setting("cost"))) };
   });
   const fn = functions[Number.parseInt(setting("fn"), 10)] ?? greatest(functions, ({ cost }) => Math.abs(growth(cost)));
   return { data, metric, functions, fn };
@@ -48,17 +48,25 @@ function signed(change) {
   return (change > 0 ? "+" : "") + count(change);
 }
 
-/** @param {Pair<number>} pair */
-function relativeChange([old, current]) {
+/**
+ * Whether a function is in only one of the runs.
+ * @param {Changed} fn
+ */
+export function isAlone({ figures }) {
+  return figures.includes(null);
+}
+
+/** @param {Pair<number>} pair @param {boolean} alone */
+function relativeChange([old, current], alone) {
   if (old === current) return "";
-  if (old === 0 || current === 0) return old === 0 ? "new" : "gone";
-  return (current > old ? "+" : "") + percent(current - old, old);
+  if (alone) return old === 0 ? "new" : "gone";
+  return old === 0 ? "from 0" : (current > old ? "+" : "") + percent(current - old, old);
 }
 
 /** @param {Pair<number>} pair */
-export function changeText(pair) {
+export function changeText(pair, alone = false) {
   if (growth(pair) === 0) return `${count(pair[0])}, unchanged`;
-  return `${count(pair[0])} → ${count(pair[1])} (${relativeChange(pair)})`;
+  return `${count(pair[0])} → ${count(pair[1])} (${relativeChange(pair, alone)})`;
 }
 
 /**
@@ -66,9 +74,10 @@ export function changeText(pair) {
  * @template Row
  * @param {(row: Row) => Pair<number> | null} pair
  * @param {Row[]} rows
+ * @param {{ bars?: boolean, alone?: (row: Row) => boolean }} [more]
  * @returns {Column<Row>[]}
  */
-export function changeColumns(pair, rows, { bars = true } = {}) {
+export function changeColumns(pair, rows, { bars = true, alone = () => false } = {}) {
   const change = (/** @type {Row} */ row) => growth(pair(row) ?? [0, 0]);
   const largest = rows.reduce((most, row) => Math.max(most, Math.abs(change(row))), 0);
   const tone = (/** @type {Row} */ row) => ["better", "zero", "worse"][Math.sign(change(row)) + 1];
@@ -84,7 +93,7 @@ export function changeColumns(pair, rows, { bars = true } = {}) {
     {
       ...{ key: "relative", title: "%", width: "88px", numeric: true },
       value: (row) => change(row) && change(row) / (pair(row)?.[0] ?? 0),
-      cell: (row) => html("span", { class: tone(row) }, relativeChange(pair(row) ?? [0, 0])),
+      cell: (row) => html("span", { class: tone(row) }, relativeChange(pair(row) ?? [0, 0], alone(row))),
     },
     countColumn("old", "Old", (row) => pair(row)?.[0] ?? null, rows),
     countColumn("new", "New", (row) => pair(row)?.[1] ?? null, rows),

@@ -2,7 +2,6 @@
 
 import { go, setting } from "../core/state.js";
 import { textColumn } from "../widgets/columns.js";
-import { warning } from "../widgets/controls.js";
 import { table } from "../widgets/table.js";
 import { changeColumns, costsOf, eachSide, measureBoth } from "./changes.js";
 
@@ -33,9 +32,8 @@ export const totalsView = {
   title: "Totals",
   global: true,
   draw(comparison) {
-    const { runs, warnings } = comparison.data;
+    const { runs } = comparison.data;
     return [
-      ...warnings.map((text) => warning(text)),
       changedEvents(
         comparison,
         eachSide(runs, (run) => run.totals),

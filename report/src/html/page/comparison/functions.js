@@ -5,7 +5,7 @@ import { functionColumn } from "../widgets/columns.js";
 import { listSubject, narrow } from "../widgets/groups.js";
 import { openFromList } from "../widgets/shell.js";
 import { table } from "../widgets/table.js";
-import { changeColumns, costsOf, measureBoth } from "./changes.js";
+import { changeColumns, costsOf, isAlone, measureBoth } from "./changes.js";
 
 /** @import { Changed } from "./changes.js" */
 
@@ -16,14 +16,15 @@ export function changedFunctions({ functions, fn, metric }) {
     const costs = members.map(({ figures }) => measureBoth(metric, costsOf(figures, "self")));
     return [sum(costs, ([old]) => old), sum(costs, ([, current]) => current)];
   };
-  const { listed, groups } = narrow(
+  const { listed, groups, rank } = narrow(
     functions.toSorted((a, b) => b.cost[1] - a.cost[1]),
     (rows) => changeColumns(selfCost, rows).slice(0, 2),
   );
+  const [change, relative, ...counts] = changeColumns((row) => row.cost, listed, { alone: isAlone });
   const list = table({
     ...{ id: "flat", label: "Functions", rows: listed, sort: "change", empty: "No function matches." },
-    ...{ current: fn, open: openFromList, subject: listSubject() },
-    columns: [...changeColumns((row) => row.cost, listed), functionColumn("Function", (row) => row)],
+    ...{ current: fn, open: openFromList, subject: listSubject(), rank },
+    columns: [change, relative, functionColumn("Function", (row) => row), ...counts],
   });
   return [groups, list];
 }

@@ -1,8 +1,10 @@
-// How the self cost of the chosen function changed, line by line.
+// How the cost of the chosen function changed, line by line.
 
 import { html } from "../core/dom.js";
 import { readDetail } from "../core/embedded.js";
+import { setting } from "../core/state.js";
 import { greatest, groupBy } from "../model/costs.js";
+import { note } from "../widgets/controls.js";
 import { fileHeading } from "../widgets/listing.js";
 import { table } from "../widgets/table.js";
 import { changeColumns, growth, measureBoth } from "./changes.js";
@@ -10,21 +12,31 @@ import { changeColumns, growth, measureBoth } from "./changes.js";
 /** @import { LineChange, Pair } from "../data.js" */
 /** @typedef {{ kind: string, lines: Pair<number | null>, text: string, cost: Pair<number> | null }} LineRow */
 
+/** @type {Pair<null>} */
+const NO_LINES = [null, null];
+
+/** @param {Pair<number | null>} lines */
+function whyBlank([old, current]) {
+  if (!old && !current) return "(code that the compiler gave no line)";
+  return current ? "(no source text)" : "(a line that ran only before; its text is gone)";
+}
+
 /** @type {import("../widgets/shell.js").View<import("./changes.js").Comparison>} */
 export const changedLinesView = {
   key: "lines",
   title: "Lines",
   async draw({ data, fn, metric }) {
     const changes = /** @type {LineChange[]} */ (await readDetail(data.shards, fn.id));
+    const inclusive = setting("cost") === "inclusive" ? 1 : 0;
     /** @type {LineRow[]} */
-    const rows = [...groupBy(changes, ([file]) => file)].flatMap(([file, own]) => [
-      { kind: "heading", lines: [null, null], text: fileHeading(data, file), cost: null },
-      ...own.map(([, lines, text, costs]) => ({
-        kind: "code",
-        lines,
-        text: text ?? "",
-        cost: costs && measureBoth(metric, costs),
-      })),
+    const rows = [...groupBy(changes, ({ file }) => file)].flatMap(([file, own]) => [
+      { kind: "heading", lines: NO_LINES, text: fileHeading(data, file), cost: null },
+      ...own.flatMap(({ lines, text, costs, inlined }) => [
+        { kind: "code", lines, text: text ?? whyBlank(lines), cost: costs && measureBoth(metric, costs[inclusive]) },
+        ...(inlined
+          ? [{ kind: "inlined", lines: NO_LINES, text: `with code inlined from ${inlined}`, cost: null }]
+          : []),
+      ]),
     ]);
     const longest = rows.reduce((most, { text }) => Math.max(most, text.length), 0);
     /** @param {string} title @param {0 | 1} side @returns {import("../widgets/table.js").Column<LineRow>} */
@@ -32,7 +44,9 @@ export const changedLinesView = {
       const cell = (/** @type {LineRow} */ row) => String(row.lines[side] || "");
       return { key: side ? "label" : "old-label", title, width: "58px", numeric: true, cell };
     };
+    const what = inclusive ? "The cost of each line with its calls." : "The self cost of each line.";
     return [
+      note(`${what} Lines without figures did not run, and are there to be read.`),
       table({
         ...{ id: "lines", label: "Lines", rows, rowClass: (row) => row.kind, empty: "This function has no self cost." },
         current: greatest(rows, ({ cost }) => (cost ? Math.abs(growth(cost)) : -1)),

@@ -5,12 +5,15 @@ import { pageFacts, runFacts } from "../views/about.js";
 import { menu } from "../widgets/controls.js";
 import { figure, start } from "../widgets/shell.js";
 import { changedCallsView } from "./calls.js";
-import { changeText, compare, costsOf, eachSide, measureBoth } from "./changes.js";
+import { changeText, compare, costsOf, eachSide, isAlone, measureBoth } from "./changes.js";
 import { changedEventsView, totalsView } from "./events.js";
 import { changedFunctions } from "./functions.js";
 import { changedLinesView } from "./lines.js";
 
 /** @import { Comparison } from "./changes.js" */
+
+/** About has the rest. */
+const MOST_NOTICES = 3;
 
 /** @type {import("../widgets/shell.js").View<Comparison>} */
 const runsView = {
@@ -41,10 +44,18 @@ export function showComparison(data) {
       ]),
     ],
     list: changedFunctions,
-    figures: ({ fn: { figures }, metric }) => [
-      figure("Self", changeText(measureBoth(metric, costsOf(figures, "self")))),
-      figure("Inclusive", changeText(measureBoth(metric, costsOf(figures, "inclusive")))),
-      figure("Calls", changeText(eachSide(figures, (side) => side?.[0] ?? 0))),
+    notices: [...data.failures.map((text) => `Over the limit: ${text}`), ...data.warnings.slice(0, MOST_NOTICES)],
+    figures: ({ fn, metric }) => [
+      figure("Self", changeText(measureBoth(metric, costsOf(fn.figures, "self")), isAlone(fn))),
+      figure("Inclusive", changeText(measureBoth(metric, costsOf(fn.figures, "inclusive")), isAlone(fn))),
+      figure(
+        "Calls",
+        changeText(
+          eachSide(fn.figures, (side) => side?.[0] ?? 0),
+          isAlone(fn),
+        ),
+      ),
+      data.renamed[fn.id] !== undefined && figure("Was", data.renamed[fn.id] ?? ""),
     ],
     status: ({ metric }) => [figure(`Total ${metric.name}`, changeText(measureBoth(metric, totals)))],
     up({ fn }) {

@@ -10,6 +10,22 @@ export function count(value) {
   return grouped.format(value);
 }
 
+/**
+ * A mean, as the terminal shows it.
+ * @param {number} value
+ */
+export function average(value) {
+  return value < 99.95 ? value.toFixed(1) : count(value);
+}
+
+/**
+ * The mark of a figure that a cycle of calls leaves only an upper bound of.
+ * @param {{ isBound?: boolean }} subject
+ */
+export function boundMark({ isBound }) {
+  return isBound ? "≤" : "";
+}
+
 /** @param {number} value */
 export function roughCount(value) {
   return compact.format(value);
@@ -40,27 +56,6 @@ export function baseName(path) {
 }
 
 /**
- * A function's name, without template arguments if the reader has chosen so.
- * @param {string} name
- */
-export function shownName(name) {
-  return setting("short") ? withoutTemplates(name) : name;
-}
-
-/** @param {string} name */
-export function withoutTemplates(name) {
-  let depth = 0;
-  let short = "";
-  for (const [token] of name.matchAll(/operator\s?(?:<=>|<<=?|>>=?|[<>]=?|->\*?)|->|./gs)) {
-    // A Rust path may begin with `<Type as Trait>`, which is not an argument list.
-    if (token === "<" && (depth > 0 || /[\w: ]$/.test(short))) depth += 1;
-    else if (token === ">" && depth > 0) short += --depth === 0 ? "<>" : "";
-    else if (depth === 0) short += token;
-  }
-  return depth === 0 ? short : name;
-}
-
-/**
  * A style that gives each text its own hue.
  * @param {string} text
  */
@@ -68,21 +63,4 @@ export function hueStyle(text) {
   let hash = 0;
   for (let index = 0; index < text.length; index++) hash = Math.imul(hash ^ text.charCodeAt(index), 0x9e3779b1);
   return `--hue:${(hash >>> 8) % 360};`;
-}
-
-/**
- * Whether a name contains the search text, in any letter case. `*` stands for anything.
- * @returns {(name: string) => boolean}
- */
-export function searchFilter() {
-  const pieces = setting("search").trim().toLowerCase().split("*");
-  return (name) => {
-    const text = name.toLowerCase();
-    let from = 0;
-    return pieces.every((piece) => {
-      const found = text.indexOf(piece, from);
-      from = found + piece.length;
-      return found >= 0;
-    });
-  };
 }

@@ -5,12 +5,7 @@ import { added, entry, measure } from "./costs.js";
 /** @import { Costs, GraphFigures, Metric, ProfileData } from "../data.js" */
 
 /**
- * @typedef {object} Fn
- * @property {number} id
- * @property {string} name
- * @property {string} object
- * @property {string} file
- * @property {string} class
+ * @typedef {object} Figured
  * @property {number} cycle Its cycle's number from 1, or 0.
  * @property {boolean} ran Whether a selected part has it.
  * @property {boolean} isBound Whether a cycle makes its inclusive cost an upper bound.
@@ -23,11 +18,28 @@ import { added, entry, measure } from "./costs.js";
  * @property {Arc[]} callees Costliest first.
  */
 
-/** @typedef {{ caller: Fn, callee: Fn, count: number, costs: Costs, cost: number }} Arc */
+/** @typedef {ReturnType<typeof identity> & Figured} Fn */
 
-/** @param {import("../data.js").FunctionName} fn @param {number} id @param {string[]} names */
-export function identity(fn, id, names) {
-  return { id, name: fn.name, object: names[fn.object], file: names[fn.file], class: names[fn.class] };
+/**
+ * @typedef {object} Arc
+ * @property {Fn} caller
+ * @property {Fn} callee
+ * @property {number} count
+ * @property {Costs} costs
+ * @property {number} cost
+ * @property {boolean} isBound Whether a cycle makes that an upper bound.
+ * @property {number} nested The sum of its calls' costs, in which one inside another counts again.
+ */
+
+/**
+ * @param {import("../data.js").FunctionName} fn
+ * @param {number} id
+ * @param {{ names: string[], labelWidths: number[] }} data
+ */
+export function identity({ name, labels, place, ...fn }, id, { names, labelWidths }) {
+  const paths = { object: names[fn.object], file: names[fn.file], class: names[fn.class] };
+  const short = { object: names[fn.shortObject], file: names[fn.shortFile], class: paths.class };
+  return { id, name, labels, place, widths: labelWidths, ...paths, short };
 }
 
 export class Graph {
@@ -54,7 +66,7 @@ export class Graph {
 function sumFunctions(data, parts, metric) {
   /** @type {Fn[]} */
   const all = data.functions.map((fn, id) => ({
-    ...identity(fn, id, data.names),
+    ...identity(fn, id, data),
     ...{ cycle: 0, ran: false, isBound: false, calls: 0, selfCosts: [], inclusiveCosts: [], self: 0, inclusive: 0 },
     ...{ callers: [], callees: [] },
   }));
@@ -76,12 +88,22 @@ function sumFunctions(data, parts, metric) {
 function sumArcs(all, parts, metric) {
   /** @type {Map<number, Arc>} */
   const arcs = new Map();
-  for (const [caller, callee, count, costs] of parts.flatMap((part) => part.calls)) {
-    const fresh = () => ({ caller: all[caller], callee: all[callee], count: 0, costs: [], cost: 0 });
+  for (const [caller, callee, count, costs, isBound, nested] of parts.flatMap((part) => part.calls)) {
+    const fresh = () => ({
+      caller: all[caller],
+      callee: all[callee],
+      count: 0,
+      costs: [],
+      cost: 0,
+      isBound,
+      nested: 0,
+    });
     const arc = entry(arcs, caller * all.length + callee, fresh);
     arc.count += count;
     arc.costs = added(arc.costs, costs);
     arc.cost += measure(metric, costs);
+    arc.isBound ||= isBound;
+    arc.nested += measure(metric, nested ?? costs);
   }
   return [...arcs.values()].sort((a, b) => b.cost - a.cost);
 }

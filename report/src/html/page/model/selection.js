@@ -1,7 +1,7 @@
 // What the settings select from a profile.
 
 import { setting } from "../core/state.js";
-import { chosenMetric, greatest } from "./costs.js";
+import { chosenMetric, greatest, measure } from "./costs.js";
 import { EstimatedStacks } from "./estimate.js";
 import { Graph } from "./graph.js";
 import { RecordedStacks } from "./stacks.js";
@@ -16,6 +16,7 @@ import { RecordedStacks } from "./stacks.js";
  * @property {import("../data.js").Metric | undefined} second An event to show beside the graph's.
  * @property {import("./graph.js").Fn} fn
  * @property {number} whole What counts as 100% in the views of `fn`.
+ * @property {import("../data.js").Costs} wholeCosts The same for every event.
  */
 
 /**
@@ -70,5 +71,6 @@ export function select(data) {
   const { graph, stacks } = latest.analysis;
   const fn = graph.all[Number.parseInt(setting("fn"), 10)] ?? greatest(graph.all, (candidate) => candidate.self);
   const second = data.metrics.find((metric) => metric.name === setting("second"));
-  return { graph, stacks, second, fn, whole: setting("scale") === "function" ? fn.inclusive : graph.total };
+  const wholeCosts = setting("scale") === "function" ? fn.inclusiveCosts : graph.totals;
+  return { graph, stacks, second, fn, whole: measure(graph.metric, wholeCosts), wholeCosts };
 }

@@ -20,14 +20,16 @@ export const assemblyView = {
     }
     const sites = gatherSites(
       selection,
-      code,
+      { ...code, inlined: {} },
       ([address]) => address,
       ([address]) => address,
     );
     const rows = code.places.flatMap(([address, file, line, text, afterGap], index) => {
       if (address === "" || address === code.places[index - 1]?.[0]) return [];
       const aside = line ? `${baseName(data.names[file])}:${line}` : "";
-      const open = line ? () => go({ view: "source", at: `${file}:${line}` }) : undefined;
+      const open = line
+        ? () => go({ view: "source", at: (code.inlined[index] ?? [file, line]).slice(0, 2).join(":") })
+        : undefined;
       /** @type {ListingRow[]} */
       const gap = afterGap ? [{ kind: "gap", label: "⋯" }] : [];
       return gap.concat(siteRows(selection, { key: address, label: address, text, aside, open }, sites.get(address)));

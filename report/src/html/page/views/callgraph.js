@@ -1,7 +1,8 @@
 // The call graph around the chosen function.
 
 import { html, svg } from "../core/dom.js";
-import { cost, count, counted, roughCount, withoutTemplates } from "../core/format.js";
+import { boundMark, cost, count, counted, roughCount } from "../core/format.js";
+import { distinctName } from "../core/names.js";
 import { linkAttributes, setting } from "../core/state.js";
 import { greatest } from "../model/costs.js";
 import { callersFirst } from "../model/estimate.js";
@@ -17,7 +18,7 @@ import { menu, note, toggle } from "../widgets/controls.js";
 const NODE_HEIGHT = 42;
 const ROW_PITCH = 92;
 const MARGIN = 48;
-const LONGEST_LABEL = 28;
+const LONGEST_LABEL = 30;
 const MOST_EACH_WAY = 30;
 /** The drawing shrinks to fit the window, but not below this. */
 const SMALLEST_SCALE = 0.7;
@@ -65,23 +66,19 @@ function neighbourhood(centre) {
 
 /** @param {Fn} fn */
 function label(fn) {
-  const name = withoutTemplates(fn.name);
-  if (name.length <= LONGEST_LABEL) return name;
-  // The end of a qualified name says more than its start, its return type or its parameters.
-  const bare = name.replace(/(?<=[\w<>])\(.*?(?='\d+$|$)/s, "").replace(/^[\w *&]+ (?=\w+::)/, "");
-  return bare.length <= LONGEST_LABEL ? bare : `…${bare.slice(1 - LONGEST_LABEL)}`;
+  return distinctName(fn, LONGEST_LABEL);
 }
 
 /** @param {Selection} selection @param {Fn} fn @param {Slot} slot */
-function drawNode({ fn: centre, whole }, fn, { x, row, width }) {
+function drawNode({ fn: centre, graph }, fn, { x, row, width }) {
   const y = row * ROW_PITCH;
   return svg(
     "a",
     { ...linkAttributes(choosing(fn)), class: fn === centre ? "node centre" : "node", style: colourOf(fn) },
-    svg("title", {}, `${describe(fn)}\nInclusive ${count(fn.inclusive)}, self ${count(fn.self)}`),
+    svg("title", {}, `${describe(fn)}\nInclusive ${boundMark(fn)}${count(fn.inclusive)}, self ${count(fn.self)}`),
     svg("rect", { x: x - width / 2, y, width, height: NODE_HEIGHT, rx: 6 }),
     svg("text", { x, y: y + 17, class: "name" }, label(fn)),
-    svg("text", { x, y: y + 33 }, cost(fn.inclusive, whole)),
+    svg("text", { x, y: y + 33 }, boundMark(fn) + cost(fn.inclusive, graph.total)),
   );
 }
 
@@ -92,7 +89,11 @@ function drawArc(arc, path, x, y, centre, back) {
   return svg(
     "g",
     { class: back ? "arc back" : "arc" },
-    svg("title", {}, `${arc.caller.name} → ${arc.callee.name}\n${counted(arc.count, "call")}, ${count(arc.cost)}`),
+    svg(
+      "title",
+      {},
+      `${arc.caller.name} → ${arc.callee.name}\n${counted(arc.count, "call")}, ${boundMark(arc)}${count(arc.cost)}`,
+    ),
     svg("path", { d: path, "stroke-width": back ? 1.5 : weight, [head]: "url(#arrowhead)" }),
     svg("text", { x, y }, `${roughCount(arc.count)}×`),
   );
@@ -170,6 +171,7 @@ export const callGraphView = {
         numberMenu("down", "Callee depth", depths, 3),
         numberMenu("least", "Least share", [0, 1, 2, 5, 10, 20], 5, "%"),
         toggle("fit", "Fit to window"),
+        setting("scale") === "function" && "A node's share is of the total, since it may work for others too.",
       ),
       html("div", { class: "canvas centred", attached }, drawing),
     ];

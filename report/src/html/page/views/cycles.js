@@ -48,7 +48,7 @@ export const cyclesView = {
         costColumn("inclusive", "Incl.", (row) => row.inclusive, total),
         countColumn("calls", "Calls into it", (row) => row.calls, rows),
         countColumn("members", "Functions", (row) => row.members.length, rows),
-        textColumn("chief", "Costliest function", (row) => row.chief.name),
+        { ...functionColumn("Costliest function", (row) => ({ ...row.chief, cycle: 0 })), key: "chief" },
       ],
     });
     const members = current?.members ?? [];

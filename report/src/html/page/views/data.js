@@ -1,6 +1,5 @@
 // Misses by the data that they touched.
 
-import { searchFilter } from "../core/format.js";
 import { added, groupBy, measure, sum } from "../model/costs.js";
 import { costColumn, countColumn, textColumn } from "../widgets/columns.js";
 import { note } from "../widgets/controls.js";
@@ -28,23 +27,22 @@ export const dataView = {
   key: "data",
   title: "Data",
   global: true,
-  searches: true,
   draw({ graph }) {
     const items = graph.parts.flatMap((part) => part.data);
-    const all = [...groupBy(items, ({ kind, name }) => `${kind} ${name}`).values()].map(combine);
-    const matches = searchFilter();
-    const rows = all.filter(({ name }) => matches(name));
-    const columns = graph.data.metrics
-      .filter((metric) => metric.formula === null)
-      .map((metric) => ({ metric, total: sum(all, ({ costs }) => measure(metric, costs)) }))
+    const rows = [...groupBy(items, ({ kind, name }) => `${kind} ${name}`).values()].map(combine);
+    rows.sort((a, b) => (a.name < b.name ? -1 : 1));
+    const { metrics, dataMetrics } = graph.data;
+    const usual = dataMetrics.flatMap((name) => metrics.filter((metric) => metric.name === name));
+    const columns = [...new Set([graph.metric, ...usual, ...metrics.filter((metric) => metric.formula === null)])]
+      .map((metric) => ({ metric, total: sum(rows, ({ costs }) => measure(metric, costs)) }))
       .filter(({ total }) => total > 0)
       .map(({ metric, total }) => ({
         ...costColumn(metric.name, metric.name, (/** @type {DataCost} */ row) => measure(metric, row.costs), total),
         hint: metric.longName ?? undefined,
       }));
-    const sort = [graph.metric.name, "D1mr"].find((name) => columns.some(({ key }) => key === name)) ?? "bytes";
+    const sort = columns[0]?.key ?? "bytes";
     const list = table({
-      ...{ id: "data", label: "Data", rows, sort, empty: "No data matches." },
+      ...{ id: "data", label: "Data", rows, sort, subject: "" },
       columns: [
         textColumn("kind", "Kind", (row) => row.kind, "64px"),
         textColumn("name", "Data", (row) => row.name, "minmax(240px,1fr)"),

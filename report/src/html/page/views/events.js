@@ -1,7 +1,7 @@
 // Every event and rate of the chosen function.
 
 import { html } from "../core/dom.js";
-import { percent } from "../core/format.js";
+import { boundMark, count, percent } from "../core/format.js";
 import { go } from "../core/state.js";
 import { measure } from "../model/costs.js";
 import { countColumn, textColumn } from "../widgets/columns.js";
@@ -16,14 +16,22 @@ export const eventsView = {
   draw({ fn, graph }) {
     const rows = [...graph.data.metrics, ...graph.data.rates];
     /** @param {string} key @param {string} title @param {Costs} costs */
-    const pair = (key, title, costs) => {
+    const pair = (key, title, costs, mark = "") => {
       const cell = (/** @type {Metric} */ metric) => {
         const whole = metric.per ? measure({ terms: metric.per }, costs) : measure(metric, graph.totals);
         const share = percent(measure(metric, costs), whole);
-        return html("span", { class: "bar", style: `--share:${share}` }, share);
+        return html("span", { class: "bar", style: `--share:${share}` }, (metric.per ? "" : mark) + share);
       };
       return [
-        countColumn(key, title, (/** @type {Metric} */ metric) => (metric.per ? null : measure(metric, costs)), rows),
+        {
+          ...countColumn(
+            key,
+            title,
+            (/** @type {Metric} */ metric) => (metric.per ? null : measure(metric, costs)),
+            rows,
+          ),
+          cell: (/** @type {Metric} */ metric) => (metric.per ? null : mark + count(measure(metric, costs))),
+        },
         {
           key: `${key}-share`,
           title: "%",
@@ -42,7 +50,7 @@ export const eventsView = {
         columns: [
           textColumn("name", "Event", (metric) => metric.name, "110px"),
           ...pair("self", "Self", fn.selfCosts),
-          ...pair("inclusive", "Inclusive", fn.inclusiveCosts),
+          ...pair("inclusive", "Inclusive", fn.inclusiveCosts, boundMark(fn)),
           textColumn("meaning", "Meaning", meaning),
         ],
       }),

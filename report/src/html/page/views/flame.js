@@ -1,7 +1,8 @@
 // The flame graph, with the roots at the top.
 
 import { html } from "../core/dom.js";
-import { cost, count, percent, searchFilter, shownName } from "../core/format.js";
+import { cost, count, percent } from "../core/format.js";
+import { CHARACTER_WIDTH, distinctName, NO_MATCH, searchRank } from "../core/names.js";
 import { link, setting } from "../core/state.js";
 import { sum } from "../model/costs.js";
 import { choosing, colourOf, describe } from "../widgets/columns.js";
@@ -28,12 +29,34 @@ function zoomedPath(roots) {
   return path;
 }
 
+/** A test for the functions that the search finds, if there is one. */
+function matcher() {
+  const rank = searchRank();
+  return setting("search").trim() ? (/** @type {Frame["fn"]} */ fn) => rank(fn) !== NO_MATCH : null;
+}
+
+/**
+ * The cost of the frames that match, counted once where they are nested. Branches under `least` are not followed.
+ * @param {Frame[]} roots
+ * @param {(fn: Frame["fn"]) => boolean} matches
+ * @param {number} least
+ */
+function matchedCost(roots, matches, least) {
+  const pending = [...roots];
+  let found = 0;
+  for (let frame = pending.pop(); frame; frame = pending.pop()) {
+    if (matches(frame.fn)) found += frame.cost;
+    else if (frame.cost >= least) for (const child of frame.children()) pending.push(child);
+  }
+  return found;
+}
+
 class Flames {
   /** @param {number} total @param {number} pixelsPerCost */
   constructor(total, pixelsPerCost) {
     this.total = total;
     this.pixelsPerCost = pixelsPerCost;
-    this.matches = setting("search").trim() ? searchFilter() : null;
+    this.matches = matcher();
     this.element = html("div", { id: "flames", class: "canvas" });
     this.cut = false;
   }
@@ -41,12 +64,12 @@ class Flames {
   /** @param {Frame} frame @param {string} zoom @param {number} depth @param {number} left @param {number} width */
   add({ fn, cost: value }, zoom, depth, left, width) {
     const attributes = {
-      class: `flame${this.matches ? (this.matches(fn.name) ? " match" : " dim") : ""}`,
+      class: `flame${this.matches ? (this.matches(fn) ? " match" : " dim") : ""}`,
       style: `${colourOf(fn)}left:${left + 8}px;top:${depth * FRAME_HEIGHT + 8}px;width:${width}px`,
       title: `${describe(fn)}\n${count(value)} (${percent(value, this.total)})`,
       tabindex: width < 30 && -1,
     };
-    const name = width >= 30 && html("span", { class: "name" }, shownName(fn.name));
+    const name = width >= 30 && html("span", { class: "name" }, distinctName(fn, (width - 60) / CHARACTER_WIDTH));
     this.element.append(link({ zoom }, attributes, name, width > 170 && html("span", {}, cost(value, this.total))));
   }
 
@@ -87,11 +110,13 @@ export const flameView = {
     const hidden = Math.max(0, path.length - 10);
     for (const [row, frame] of path.slice(hidden).entries()) flames.add(frame, zoomTo(hidden + row + 1), row, 0, width);
     flames.addTrees(focus?.children() ?? roots, zoomTo(path.length), path.length - hidden, 0, DEEPEST);
+    const matched = flames.matches && matchedCost(roots, flames.matches, stacks().exact ? 0 : graph.total / 1e5);
     const open = focus && link({ ...choosing(focus.fn), view: null }, { id: "open-frame" }, "Open this function");
     return [
       note(
         focus ? link({ zoom: null }, { id: "unzoom" }, "Show all") : "Click a frame to zoom; search to highlight.",
         open,
+        matched !== null && html("b", { id: "matched" }, `Matched: ${percent(matched, graph.total)}`),
         flames.cut && ` ${DEEPEST} levels are shown; click the last for more.`,
         provenance(stacks()),
       ),

@@ -16,16 +16,16 @@ import { table } from "../widgets/table.js";
 /** @param {import("../model/selection.js").Selection} selection */
 export function flatProfile(selection) {
   const { functions, total } = selection.graph;
-  const { listed, groups } = narrow(functions, () => [
+  const { listed, groups, rank } = narrow(functions, () => [
     costColumn("self", "Self", (group) => sum(group.members, (fn) => fn.self), total),
   ]);
   const list = table({
     ...{ id: "flat", label: "Functions", rows: listed, sort: "self", empty: "No function matches." },
-    ...{ current: selection.fn, open: openFromList, subject: listSubject() },
+    ...{ current: selection.fn, open: openFromList, subject: listSubject(), rank },
     columns: [
       costColumn("self", "Self", (fn) => fn.self, total),
       inclusiveColumn((fn) => fn, total),
-      secondColumn(selection, (fn) => fn.selfCosts, "Self"),
+      secondColumn(selection, (fn) => fn.selfCosts, { kind: "Self", whole: selection.graph.totals }),
       countColumn("calls", "Calls", (fn) => fn.calls, listed),
       functionColumn("Function", (fn) => fn),
       locationColumn((fn) => fn),

@@ -25,10 +25,13 @@ function outline(parts) {
   };
   /** @param {number[]} members */
   const threadRows = (members) =>
-    [...groupBy(members, (index) => parts[index].thread)].flatMap(([thread, own]) => [
-      ...(thread === null ? [] : [{ label: `Thread ${thread}`, level: "thread", members: own, text: "" }]),
-      ...(own.length > 1 ? own.map(partRow) : []),
-    ]);
+    [...groupBy(members, (index) => parts[index].thread)].flatMap(([thread, own]) => {
+      const rows = own.map(partRow);
+      if (thread === null) return rows.length > 1 ? rows : [];
+      if (rows.length === 1)
+        return [{ ...rows[0], label: `Thread ${thread}, ${rows[0].label.toLowerCase()}`, level: "thread" }];
+      return [{ label: `Thread ${thread}`, level: "thread", members: own, text: "" }, ...rows];
+    });
   return [...groupBy(parts.keys(), (index) => `${parts[index].pid} ${parts[index].command}`).values()].flatMap(
     (members) => {
       const { pid, command } = parts[members[0]];
@@ -80,7 +83,7 @@ export const partsView = {
       open: (row, event) => (event.ctrlKey || ("key" in event && event.key === " ") ? flip(row) : show(row.members)),
       columns: [
         { key: "on", title: "", width: "36px", cell: box },
-        textColumn("label", "Part", (row) => row.label, "150px"),
+        textColumn("label", "Part", (row) => row.label, "170px"),
         costColumn("cost", metric.name, (row) => sum(row.members, (index) => totals[index]), whole),
         {
           ...costColumn("chosen", "Chosen function", (row) => sum(row.members, (index) => chosen[index]), whole),

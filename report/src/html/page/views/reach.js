@@ -2,7 +2,7 @@
 
 import { distances } from "../model/graph.js";
 import { choose, costColumn, countColumn, functionColumn, locationColumn } from "../widgets/columns.js";
-import { note, provenance } from "../widgets/controls.js";
+import { note, provenance, shortfall } from "../widgets/controls.js";
 import { table } from "../widgets/table.js";
 
 /** @import { Selection } from "../model/selection.js" */
@@ -16,7 +16,8 @@ function reachView(direction, explanation) {
   const key = `all-${direction}`;
   const title = `All ${direction}`;
   /** @param {Selection} selection */
-  const draw = ({ fn, graph, stacks, whole }) => {
+  const draw = (selection) => {
+    const { fn, graph, stacks, whole } = selection;
     const shared = stacks().shared(fn, direction);
     const rows = [...distances(fn, direction)]
       .map(([other, distance]) => ({ other, distance, cost: shared.get(other) ?? 0 }))
@@ -30,7 +31,7 @@ function reachView(direction, explanation) {
         locationColumn((row) => row.other),
       ],
     });
-    return [note(explanation, provenance(stacks())), list];
+    return [note(explanation, provenance(stacks())), shortfall(selection), list];
   };
   return { key, title, draw };
 }

@@ -62,13 +62,27 @@ function fileRows(selection, code, sites, file) {
   return rows.length > 0 ? [heading, ...rows] : [];
 }
 
+/**
+ * Moves inlined library code to the lines that call it.
+ * @param {Code} code
+ * @returns {Code}
+ */
+function byUsersLines(code) {
+  /** @type {Code["places"]} */
+  const places = code.places.map(([address, file, line, ...rest], index) => {
+    const [usersFile, usersLine] = code.inlined[index] ?? [file, line];
+    return [address, usersFile, usersLine, ...rest];
+  });
+  return { ...code, places };
+}
+
 /** @type {import("../widgets/shell.js").View<Selection>} */
 export const sourceView = {
   key: "source",
   title: "Source",
   async draw(selection) {
     const { data } = selection.graph;
-    const code = /** @type {Code} */ (await readDetail(data.shards, selection.fn.id));
+    const code = byUsersLines(/** @type {Code} */ (await readDetail(data.shards, selection.fn.id)));
     if (code.places.every(([, , line]) => line === 0)) {
       return [nothing("The profile has no line numbers for this function. Build it with debug information (-g).")];
     }

@@ -8,7 +8,7 @@ import {
   inclusiveColumn,
   locationColumn,
 } from "../widgets/columns.js";
-import { note, provenance } from "../widgets/controls.js";
+import { note, provenance, shortfall } from "../widgets/controls.js";
 import { table } from "../widgets/table.js";
 
 /** @import { Frame } from "../model/stacks.js" */
@@ -29,7 +29,8 @@ function costliestPath(start) {
 export const stackView = {
   key: "stack",
   title: "Stack",
-  draw({ fn, graph, stacks, whole }) {
+  draw(selection) {
+    const { fn, graph, stacks, whole } = selection;
     const chosen = stacks().tree(fn, "callees");
     const [above, below] = [costliestPath(stacks().tree(fn, "callers")), costliestPath(chosen)];
     const frames = [...above.toReversed(), chosen, ...below];
@@ -48,6 +49,10 @@ export const stackView = {
         locationColumn((row) => row.fn),
       ],
     });
-    return [note("The costliest path to this function and on from it.", cut, provenance(stacks())), list];
+    return [
+      note("The costliest path to this function and on from it.", cut, provenance(stacks())),
+      shortfall(selection),
+      list,
+    ];
   },
 };

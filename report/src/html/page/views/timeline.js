@@ -13,6 +13,9 @@ import { table } from "../widgets/table.js";
 /** @typedef {{ start: number, end: number, fn: Fn, costs: Costs }} Sample */
 
 const PLOT = { left: 58, right: 24, top: 24, bottom: 24, height: 190 };
+const BAND_HEIGHT = 70;
+/** What is plotted when only instructions have been chosen, as far as the profile has it. */
+const TELLING = ["D1m", "L1m", "Bm", "Ge"];
 const NARROWEST_BAR = 3;
 const MOST_SERIES = 12;
 
@@ -46,14 +49,15 @@ function ticks(largest, most) {
 }
 
 /**
- * Joins neighbouring samples until bars are wide enough to see. A bar's height is its cost per 1,000 instructions.
+ * Joins neighbouring samples until bars are wide enough to see. A bar's height is its cost per 1,000 of its own
+ * instructions, which are the first event. Other threads, or a pause in collection, may have had the rest of its time.
  * @param {Sample[]} samples
  * @param {Metric} metric
  * @param {number} span Instructions in the narrowest bar.
  */
 function bars(samples, metric, span) {
   return [...groupBy(samples, ({ start }) => Math.floor(start / span)).values()].map((joined) => {
-    const length = (/** @type {Sample[]} */ some) => sum(some, ({ start, end }) => end - start);
+    const length = (/** @type {Sample[]} */ some) => sum(some, ({ costs }) => costs[0] ?? 0);
     const [fn] = greatest(
       groupBy(joined, (sample) => sample.fn),
       ([, own]) => length(own),
@@ -69,10 +73,20 @@ function bars(samples, metric, span) {
   });
 }
 
-/** @param {Sample[]} samples @param {Metric} metric @param {string} caption @param {number} width */
-function plot(samples, metric, caption, width) {
-  const [inner, bottom] = [width - PLOT.left - PLOT.right, PLOT.height - PLOT.bottom];
-  const end = samples.reduce((last, sample) => Math.max(last, sample.end), 1);
+/** @param {Metric} metric */
+function isInstructions({ terms }) {
+  return terms.length === 1 && terms[0][1] === 0;
+}
+
+/**
+ * Instructions per instruction would be a flat block, so they are a low band of colours.
+ * @param {Sample[]} samples
+ * @param {Metric} metric
+ * @param {{ caption: string, width: number, end: number }} frame
+ */
+function plot(samples, metric, { caption, width, end }) {
+  const height = isInstructions(metric) ? BAND_HEIGHT : PLOT.height;
+  const [inner, bottom] = [width - PLOT.left - PLOT.right, height - PLOT.bottom];
   const shown = bars(samples, metric, (end * NARROWEST_BAR) / inner);
   const highest = greatest(shown, (bar) => bar.rate)?.rate || 1;
   const x = (/** @type {number} */ instructions) => PLOT.left + (inner * instructions) / end;
@@ -89,10 +103,10 @@ function plot(samples, metric, caption, width) {
   });
   return svg(
     "svg",
-    { class: "plot", width, height: PLOT.height, role: "img", "aria-label": caption },
+    { class: "plot", width, height, role: "img", "aria-label": caption },
     svg("text", { x: PLOT.left, y: 15, class: "caption" }, caption),
     ...drawn,
-    ...ticks(highest, 4).flatMap((rate) => [
+    ...(isInstructions(metric) ? [] : ticks(highest, 4)).flatMap((rate) => [
       svg("path", { d: `M${PLOT.left} ${y(rate)}h${inner}`, class: "rule" }),
       svg("text", { x: PLOT.left - 6, y: y(rate) + 4, "text-anchor": "end" }, roughCount(rate)),
     ]),
@@ -109,7 +123,12 @@ function legend(samples, { metric, total }) {
     columns: [
       costColumn("cost", `${metric.name} in them`, ({ own }) => sum(own, ({ costs }) => measure(metric, costs)), total),
       countColumn("intervals", "Intervals", ({ own }) => own.length, rows),
-      countColumn("first", "First at", ({ own }) => own[0].start, rows),
+      countColumn(
+        "first",
+        "First at",
+        ({ own }) => own.reduce((first, { start }) => Math.min(first, start), own[0].start),
+        rows,
+      ),
       functionColumn("Dominant function", ({ fn }) => fn),
     ],
   });
@@ -123,10 +142,17 @@ export const timelineView = {
   draw({ graph, second }, { width }) {
     const series = seriesOf(graph);
     if (series.length === 0) return [nothing("The selected parts have no timeline.")];
+    const end = series.flatMap(({ samples }) => samples).reduce((last, sample) => Math.max(last, sample.end), 1);
+    const telling = TELLING.flatMap((name) => graph.data.metrics.filter((metric) => metric.name === name)).slice(0, 1);
+    const metrics = [graph.metric, second ?? (isInstructions(graph.metric) ? telling : [])].flat();
     const plots = series.slice(0, MOST_SERIES).flatMap(({ name, samples }) =>
-      [graph.metric, second ?? []].flat().map((metric) => {
-        const caption = `${metricLabel(metric)}, per 1,000 instructions${series.length > 1 ? ` (${name})` : ""}`;
-        return plot(samples, metric, caption, width - 20);
+      metrics.map((metric) => {
+        const what = isInstructions(metric) ? "What ran" : `${metricLabel(metric)}, per 1,000 instructions`;
+        return plot(samples, metric, {
+          caption: series.length > 1 ? `${what} (${name})` : what,
+          width: width - 20,
+          end,
+        });
       }),
     );
     const more =

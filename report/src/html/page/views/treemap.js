@@ -1,11 +1,12 @@
 // Callers or callees as nested rectangles whose areas are their costs.
 
 import { html } from "../core/dom.js";
-import { cost, count, percent, shownName } from "../core/format.js";
+import { cost, count, percent } from "../core/format.js";
+import { CHARACTER_WIDTH, distinctName } from "../core/names.js";
 import { link } from "../core/state.js";
 import { sum } from "../model/costs.js";
 import { choosing, colourOf, describe } from "../widgets/columns.js";
-import { note, nothing, provenance } from "../widgets/controls.js";
+import { note, nothing, provenance, shortfall } from "../widgets/controls.js";
 
 /** @import { Selection } from "../model/selection.js" */
 /** @import { Frame } from "../model/stacks.js" */
@@ -64,7 +65,7 @@ function drawTile(frame, { x, y, width, height }, whole, map) {
     title: `${describe(frame.fn)}\n${count(frame.cost)} (${percent(frame.cost, whole)})`,
     tabindex: !labelled && -1,
   };
-  const name = labelled && html("span", { class: "name" }, shownName(frame.fn.name));
+  const name = labelled && html("span", { class: "name" }, distinctName(frame.fn, (width - 60) / CHARACTER_WIDTH));
   map.append(
     link(choosing(frame.fn), attributes, name, width > 130 && labelled && html("span", {}, cost(frame.cost, whole))),
   );
@@ -85,12 +86,14 @@ function treemapView(direction, title) {
   return {
     key: `${direction}-map`,
     title,
-    draw({ fn, graph, stacks, whole }, { width, height }) {
+    draw(selection, { width, height }) {
+      const { fn, graph, stacks, whole } = selection;
+      const caveat = shortfall(selection);
       const root = stacks().tree(fn, direction);
       if (root.cost === 0) return [nothing(`This function has no ${graph.metric.name}.`)];
       const map = html("div", { id: "treemap", class: "canvas" });
-      drawTile(root, { x: 8, y: 8, width: width - 16, height: height - 54 }, whole, map);
-      return [note(`Each rectangle holds its ${direction}; area is cost.`, provenance(stacks())), map];
+      drawTile(root, { x: 8, y: 8, width: width - 16, height: height - (caveat ? 98 : 54) }, whole, map);
+      return [note(`Each rectangle holds its ${direction}; area is cost.`, provenance(stacks())), caveat, map];
     },
   };
 }

@@ -1,12 +1,13 @@
 // The columns that many tables share.
 
 import { html } from "../core/dom.js";
-import { baseName, cost, count, hueStyle, percent, shownName } from "../core/format.js";
+import { boundMark, cost, count, hueStyle, percent } from "../core/format.js";
+import { CHARACTER_WIDTH, shownName } from "../core/names.js";
 import { go, setting } from "../core/state.js";
 import { measure } from "../model/costs.js";
 
 /** @import { Column } from "./table.js" */
-/** @typedef {{ id: number, name: string, object: string, file: string, class: string, cycle?: number }} Named */
+/** @typedef {ReturnType<typeof import("../model/graph.js").identity> & { cycle?: number }} Named */
 
 /**
  * A width for numbers up to `largest`, under this title.
@@ -24,11 +25,12 @@ export function numberWidth(title, largest) {
  * @param {string} title
  * @param {(row: Row) => number | null} value
  * @param {number} whole
+ * @param {(row: Row) => { isBound?: boolean }} subject What says if the value is only a bound.
  * @returns {Column<Row>}
  */
-export function costColumn(key, title, value, whole) {
+export function costColumn(key, title, value, whole, subject = () => ({})) {
   const width = numberWidth(title, setting("scale") === "absolute" ? Math.max(whole, 1e5) : 1e5);
-  const cell = (/** @type {Row} */ row) => costBar(value(row), whole);
+  const cell = (/** @type {Row} */ row) => costBar(value(row), whole, boundMark(subject(row)));
   return { key, title, width, numeric: true, value: (row) => value(row) ?? 0, cell };
 }
 
@@ -40,14 +42,13 @@ export function costColumn(key, title, value, whole) {
  */
 export function inclusiveColumn(fn, whole) {
   return {
-    ...costColumn("inclusive", "Incl.", (row) => fn(row).inclusive, whole),
+    ...costColumn("inclusive", "Incl.", (row) => fn(row).inclusive, whole, fn),
     hint: "With all that it calls. ≤ marks an upper bound within a cycle; --stacks=yes makes it exact.",
-    cell: (row) => costBar(fn(row).inclusive, whole, fn(row).isBound ? "≤" : ""),
   };
 }
 
-/** @param {number | null} value @param {number} whole */
-function costBar(value, whole, prefix = "") {
+/** @param {number | null} value @param {number} whole @param {string} prefix */
+function costBar(value, whole, prefix) {
   if (value === null) return null;
   const title = `${count(value)} (${percent(value, whole)})`;
   const style = `--share:${percent(Math.min(value, whole), whole)}`;
@@ -59,15 +60,15 @@ function costBar(value, whole, prefix = "") {
  * @template Row
  * @param {import("../model/selection.js").Selection} selection
  * @param {(row: Row) => import("../data.js").Costs | null} costs
- * @param {string} [kind]
+ * @param {{ kind?: string, whole?: import("../data.js").Costs, subject?: (row: Row) => { isBound?: boolean } }} [more]
  */
-export function secondColumn({ second, graph }, costs, kind = "") {
+export function secondColumn({ second, wholeCosts }, costs, { kind = "", whole = wholeCosts, subject } = {}) {
   if (!second) return undefined;
   const value = (/** @type {Row} */ row) => {
     const found = costs(row);
     return found && measure(second, found);
   };
-  return costColumn("second", `${kind} ${second.name}`.trim(), value, measure(second, graph.totals));
+  return costColumn("second", `${kind} ${second.name}`.trim(), value, measure(second, whole), subject);
 }
 
 /**
@@ -103,9 +104,9 @@ export function textColumn(key, title, value, width = "minmax(120px,1fr)") {
  */
 export function functionColumn(title, fn) {
   return {
-    ...{ key: "name", title, width: "minmax(180px,3fr)" },
+    ...{ key: "name", title, width: "minmax(230px,5fr)" },
     value: (row) => fn(row).name.toLowerCase(),
-    cell: (row) => functionLabel(fn(row)),
+    cell: (row, room) => functionLabel(fn(row), room),
   };
 }
 
@@ -116,7 +117,7 @@ export function functionColumn(title, fn) {
  */
 export function locationColumn(fn) {
   const value = (/** @type {Row} */ row) =>
-    [fn(row).file, fn(row).object].flatMap((path) => (path === "???" ? [] : baseName(path))).join(" · ");
+    [fn(row).short.file, fn(row).short.object].filter((path) => path !== "???").join(" · ");
   const cell = (/** @type {Row} */ row) => html("span", { class: "faint", title: describe(fn(row)) }, value(row));
   return { key: "location", title: "Location", width: "minmax(60px,1.3fr)", value, cell };
 }
@@ -139,13 +140,15 @@ export function colourOf(fn) {
   return hueStyle(fn[grouping() ?? "name"]);
 }
 
-/** @param {Named} fn */
-export function functionLabel(fn) {
+/** @param {Named} fn @param {number} room In pixels. */
+export function functionLabel(fn, room) {
+  const badges = [fn.place, fn.cycle ? `cycle ${fn.cycle}` : null].filter((text) => text !== null);
+  const characters = (room - 16) / CHARACTER_WIDTH - badges.reduce((sum, text) => sum + text.length + 2, 0);
   return html(
     "span",
     { class: "function", title: describe(fn), style: colourOf(fn) },
-    html("span", { class: "name" }, shownName(fn.name)),
-    !!fn.cycle && html("span", { class: "badge" }, `cycle ${fn.cycle}`),
+    html("span", { class: "name" }, shownName(fn, characters)),
+    ...badges.map((text) => html("span", { class: "badge" }, text)),
   );
 }
 

@@ -1,6 +1,7 @@
 // Small pieces of the interface.
 
 import { html } from "../core/dom.js";
+import { percent } from "../core/format.js";
 import { go, setting } from "../core/state.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -53,6 +54,19 @@ export function provenance(stacks) {
     ? "From recorded call stacks."
     : "An estimate from caller-callee pairs; --stacks=yes records true stacks.";
   return html("span", { id: "provenance", class: stacks.exact ? "pill" : "pill estimate" }, text);
+}
+
+/**
+ * Says why a view of a function shows less than its inclusive cost, if it does.
+ * @param {import("../model/selection.js").Selection} selection
+ */
+export function shortfall({ fn, graph, stacks }) {
+  const shown = stacks().tree(fn, "callees").cost;
+  if (stacks().exact || shown >= 0.99 * fn.inclusive) return null;
+  const [part, whole] = [shown, fn.inclusive].map((value) => percent(value, graph.total));
+  return warning(
+    `The estimate leaves out the calls that close a cycle, so it gives this function ${part}, not ${whole}.`,
+  );
 }
 
 /** @param {[key: string, value: string | number | null][]} pairs */

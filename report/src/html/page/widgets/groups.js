@@ -1,7 +1,8 @@
 // Narrowing the function list by search text and by group.
 
 import { html } from "../core/dom.js";
-import { baseName, hueStyle, searchFilter } from "../core/format.js";
+import { hueStyle } from "../core/format.js";
+import { NO_MATCH, searchRank } from "../core/names.js";
 import { go, setting } from "../core/state.js";
 import { groupBy } from "../model/costs.js";
 import { countColumn, grouping } from "./columns.js";
@@ -11,21 +12,21 @@ import { table } from "./table.js";
 /** @template F @typedef {{ name: string, members: F[] }} Group */
 
 /**
- * The functions to list, and the table of groups if there is a grouping.
+ * The functions to list, their rank in a search, and the table of groups if there is a grouping.
  * @template {import("./columns.js").Named} F
  * @param {F[]} functions
  * @param {(groups: Group<F>[]) => Column<Group<F>>[]} costColumns The first is what the groups are sorted by.
  */
 export function narrow(functions, costColumns) {
-  const matches = searchFilter();
-  const found = functions.filter((fn) => matches(fn.name));
+  const rank = setting("search").trim() ? searchRank() : undefined;
+  const found = functions.filter((fn) => rank?.(fn) !== NO_MATCH);
   const kind = grouping();
-  if (!kind) return { listed: found, groups: null };
+  if (!kind) return { listed: found, groups: null, rank };
   const rows = [...groupBy(found, (fn) => fn[kind])].map(([name, members]) => ({ name, members }));
   const current = rows.find(({ name }) => name === setting("in"));
   const costs = costColumns(rows);
-  const cell = (/** @type {Group<F>} */ { name }) => {
-    const label = html("span", { class: "name" }, kind === "class" ? name : baseName(name));
+  const cell = (/** @type {Group<F>} */ { name, members }) => {
+    const label = html("span", { class: "name" }, members[0].short[kind]);
     return html("span", { class: "function", style: hueStyle(name), title: name }, label);
   };
   const title = kind[0].toUpperCase() + kind.slice(1);
@@ -38,7 +39,7 @@ export function narrow(functions, costColumns) {
     ],
     open: (group) => go({ in: group === current ? null : group.name }),
   });
-  return { listed: current?.members ?? found, groups };
+  return { listed: current?.members ?? found, groups, rank };
 }
 
 /** What the function list depends on for its order and content. */

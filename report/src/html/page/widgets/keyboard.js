@@ -36,7 +36,7 @@ export function switchList() {
 
 export function keyboardHelp() {
   const keys = facts([
-    ["/", "Search"],
+    ["/  Esc", "Search, and leave the search"],
     ["f  v", "Go to the function list, or to the view"],
     ["↑ ↓  j k", "Move in a table"],
     ["Enter", "Open the row"],

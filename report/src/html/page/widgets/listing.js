@@ -17,18 +17,20 @@ import { table } from "./table.js";
  * What happened at one line or instruction.
  * @typedef {object} Site
  * @property {Costs | null} costs
+ * @property {Map<string, Costs>} inlined How much of that is the code of each library function.
  * @property {Map<Fn, { count: number, costs: Costs }>} calls
  * @property {Map<string, Jump>} jumps
  */
 
 /**
  * @typedef {object} ListingRow
- * @property {"code" | "call" | "jump" | "heading" | "gap"} kind
+ * @property {"code" | "inlined" | "call" | "jump" | "heading" | "gap"} kind
  * @property {string} [key] What the setting `at` calls it.
  * @property {string} [label] Its line number or address.
  * @property {string} [text]
  * @property {string} [aside]
  * @property {Costs | null} [costs]
+ * @property {boolean} [isBound]
  * @property {Fn} [fn]
  * @property {string} [target] The key of the row that a jump leads to.
  * @property {() => void} [open]
@@ -45,10 +47,19 @@ export function gatherSites({ graph }, code, keyOf, labelOf) {
   /** @type {Map<string, Site>} */
   const sites = new Map();
   const site = (/** @type {number} */ place) =>
-    entry(sites, keyOf(code.places[place]), () => ({ costs: null, calls: new Map(), jumps: new Map() }));
+    entry(sites, keyOf(code.places[place]), () => ({
+      costs: null,
+      inlined: new Map(),
+      calls: new Map(),
+      jumps: new Map(),
+    }));
   /** @param {[number, ...unknown[]]} row */
   const selected = ([part]) => graph.selected.has(part);
-  for (const [, place, costs] of code.costs.filter(selected)) site(place).costs = added(site(place).costs ?? [], costs);
+  for (const [, place, costs] of code.costs.filter(selected)) {
+    const [here, library] = [site(place), code.inlined[place]?.[2]];
+    here.costs = added(here.costs ?? [], costs);
+    if (library) here.inlined.set(library, added(here.inlined.get(library) ?? [], costs));
+  }
   for (const [, place, callee, calls, costs] of code.calls.filter(selected)) {
     const call = entry(site(place).calls, graph.all[callee], () => ({ count: 0, costs: [] }));
     call.count += calls;
@@ -73,9 +84,16 @@ export function gatherSites({ graph }, code, keyOf, labelOf) {
 export function siteRows(selection, row, site) {
   /** @type {ListingRow[]} */
   const rows = [{ ...row, kind: "code", costs: site?.costs }];
+  const weight = (/** @type {Costs} */ costs) => measure(selection.graph.metric, costs);
+  for (const [name, costs] of [...(site?.inlined ?? [])].sort(([, a], [, b]) => weight(b) - weight(a))) {
+    rows.push({ kind: "inlined", text: `of it inlined from ${name}`, costs });
+  }
   for (const [fn, call] of site?.calls ?? []) {
+    // A recursive call holds the next, so together they count no more than all calls between the two functions.
+    const arc = selection.fn.callees.find(({ callee }) => callee === fn);
+    const costs = call.costs.map((value, event) => Math.min(value, arc?.costs[event] ?? 0));
     const text = call.count === 0 ? "an earlier call to " : `${counted(call.count, "call")} to `;
-    rows.push({ kind: "call", text, costs: call.costs, fn, open: () => choose(fn) });
+    rows.push({ kind: "call", text, costs, isBound: arc?.isBound, fn, open: () => choose(fn) });
   }
   for (const { fn, key, label, taken, executed } of site?.jumps.values() ?? []) {
     const local = fn === selection.fn;
@@ -95,6 +113,9 @@ export function fileHeading({ names, sourceProblems }, file) {
   return sourceProblems[file] ?? (names[file] === "???" ? "No line information" : names[file]);
 }
 
+/** The pixels that a row for a call needs, and those that are in view beside the costs in a small window. */
+const NARROWEST_CALL = 380;
+const WIDEST_CALL = 560;
 const LANES = 8;
 const LANE_WIDTH = 7;
 
@@ -148,18 +169,27 @@ export function listing(selection, { id, labelTitle, textTitle, asideTitle }, ro
     rows.reduce((most, row) => Math.max(most, row[field]?.length ?? 0), labelTitle.length) * 7.6 + 20;
   const hottest = greatest(rows, (row) => (row.kind === "code" ? (value(row) ?? 0) : -1));
   const hot = (hottest && value(hottest)) || Number.POSITIVE_INFINITY;
-  /** @param {ListingRow} row */
-  const text = (row) => html("span", { class: "text" }, row.text, row.fn && functionLabel(row.fn));
+  /** @param {ListingRow} row @param {number} room */
+  const text = (row, room) => {
+    const label = row.fn && functionLabel(row.fn, Math.min(room, WIDEST_CALL) - 24 - 7 * (row.text?.length ?? 0));
+    return html("span", { class: "text" }, row.text, label);
+  };
+  const leastWidth = rows.some((row) => row.fn) ? NARROWEST_CALL : 0;
   return table({
     ...{ id, label: textTitle, rows, open: (row) => row.open?.() },
     current: rows.find((row) => row.key === setting("at")) ?? hottest,
     rowClass: (row) => `${row.kind}${row.kind === "code" && (value(row) ?? 0) >= hot / 2 ? " hot" : ""}`,
     columns: [
-      costColumn("cost", metric.name, value, selection.whole),
-      secondColumn(selection, (row) => row.costs ?? null),
+      costColumn("cost", metric.name, value, selection.whole, (row) => row),
+      secondColumn(selection, (row) => row.costs ?? null, { subject: (row) => row }),
       { key: "label", title: labelTitle, width: `${longest("label")}px`, numeric: true, cell: (row) => row.label },
       arrowColumn(rows),
-      { key: "text", title: textTitle, width: `minmax(${Math.min(longest("text"), 2000)}px,1fr)`, cell: text },
+      {
+        key: "text",
+        title: textTitle,
+        width: `minmax(${Math.min(Math.max(longest("text"), leastWidth), 2000)}px,1fr)`,
+        cell: text,
+      },
       !!asideTitle && { key: "aside", title: asideTitle, width: `${longest("aside")}px`, cell: (row) => row.aside },
     ],
   });

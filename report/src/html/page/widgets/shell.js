@@ -5,7 +5,7 @@ import { counted } from "../core/format.js";
 import { adjust, go, link, setting, settingsKey, watch } from "../core/state.js";
 import { chosenMetric, metricLabel } from "../model/costs.js";
 import { describe, functionLabel } from "./columns.js";
-import { menu, toggle } from "./controls.js";
+import { menu, warning } from "./controls.js";
 import { keyboardHelp, listenToKeys, switchList, switchTheme } from "./keyboard.js";
 
 /** @import { Child } from "../core/dom.js" */
@@ -27,12 +27,16 @@ import { keyboardHelp, listenToKeys, switchList, switchTheme } from "./keyboard.
  * @property {import("../data.js").ProfileData | import("../data.js").ComparisonData} data
  * @property {() => Selection} select
  * @property {View<Selection>[]} views
+ * @property {string[]} [notices] What stands above every view.
  * @property {() => Child[]} controls
  * @property {(selection: Selection) => Child[]} list
  * @property {(selection: Selection) => Child[]} figures The chosen function's.
  * @property {(selection: Selection) => Child[]} status
  * @property {(selection: Selection) => { id: number } | undefined} [up]
  */
+
+/** How much wider the text of the heading is than that of a table. */
+const HEADING_SCALE = 1.4;
 
 /** Settings that only the function list depends on. */
 const LIST_SETTINGS = ["search", "in", "sort-flat", "sort-groups"];
@@ -51,7 +55,7 @@ export function start(app) {
   const [tools, grouper, list, nav, view, status] = ["tools", "grouper", "list", "nav", "view", "status"].map(area);
   const search = searchBox();
   const side = html("aside", {}, html("div", { class: "finder" }, search, grouper.element), list.element);
-  const main = html("main", {}, nav.element, view.element);
+  const main = html("main", {}, ...(app.notices ?? []).map((text) => warning(text)), nav.element, view.element);
   document.body.append(header(app.data.title, tools.element), side, main, status.element, keyboardHelp());
   const shown = () => app.views.find(({ key }) => key === setting("view")) ?? app.views[0];
   listenToKeys(app, shown);
@@ -61,14 +65,13 @@ export function start(app) {
     const beyondList = settingsKey((key) => !LIST_SETTINGS.includes(key) || !!(shown().searches && key === "search"));
     side.hidden = !!setting("wide");
     if (search.value !== setting("search")) search.value = setting("search");
-    tools.update(beyondList, () => [eventMenu(app.data), ...app.controls(), toggle("short", "Short templates")]);
+    tools.update(beyondList, () => [eventMenu(app.data), ...app.controls()]);
     grouper.update(setting("group"), () => [groupMenu()]);
     status.update(beyondList, () => [...app.status(selection), ...notices(app.data)]);
-    nav.update(
-      settingsKey(() => true),
-      () => navigation(app, selection, shown()),
+    nav.update(settingsKey(() => true) + main.clientWidth, () =>
+      navigation(app, selection, shown(), main.clientWidth - 32),
     );
-    list.update(settingsKey(affectsList) + innerHeight, () => app.list(selection));
+    list.update(`${settingsKey(affectsList)} ${innerHeight} ${side.offsetWidth}`, () => app.list(selection));
     const size = { width: view.element.offsetWidth, height: view.element.offsetHeight };
     view.update(beyondList + JSON.stringify(size), () => shown().draw(selection, size));
   });
@@ -98,9 +101,10 @@ function searchBox() {
     ...{ autocomplete: "off", spellcheck: "false" },
     input: () => adjust({ search: box.value }),
     keydown: (/** @type {KeyboardEvent} */ event) => {
-      if (event.key !== "Enter" && event.key !== "ArrowDown") return;
+      if (!["Enter", "ArrowDown", "Escape"].includes(event.key)) return;
       event.preventDefault();
       const list = document.getElementById("flat");
+      box.blur();
       list?.focus();
       if (event.key === "Enter") list?.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
     },
@@ -135,8 +139,9 @@ function notices({ embedded, warnings }) {
  * @param {Application<Selection>} app
  * @param {Selection} selection
  * @param {View<Selection>} shown
+ * @param {number} room In pixels.
  */
-function navigation(app, selection, shown) {
+function navigation(app, selection, shown, room) {
   /** @param {string} id @param {string} key @param {string} title @param {boolean} current */
   const tab = (id, key, title, current) =>
     link({ view: key, at: null }, { id, "aria-current": current && "page" }, title);
@@ -149,7 +154,7 @@ function navigation(app, selection, shown) {
   const where = [fn.file, fn.object].filter((path) => path !== "???").join(" · ");
   return [
     sections,
-    html("h2", { id: "chosen" }, functionLabel(fn)),
+    html("h2", { id: "chosen" }, functionLabel(fn, room / HEADING_SCALE)),
     html("div", { class: "figures" }, ...app.figures(selection), html("span", { title: describe(fn) }, where)),
     html("nav", { class: "tabs" }, ...app.views.filter((view) => !view.global).map(viewTab)),
   ];

@@ -2,6 +2,7 @@
 
 import { html } from "../core/dom.js";
 import { adjust, setting } from "../core/state.js";
+import { entry } from "../model/costs.js";
 
 /**
  * @template Row
@@ -9,7 +10,7 @@ import { adjust, setting } from "../core/state.js";
  * @property {string} key
  * @property {string} title
  * @property {string} width A CSS grid track.
- * @property {(row: Row) => import("../core/dom.js").Child} cell
+ * @property {(row: Row, room: number) => import("../core/dom.js").Child} cell It is given its width in pixels.
  * @property {(row: Row) => number | string} [value] What it sorts by.
  * @property {boolean} [numeric]
  * @property {string} [hint]
@@ -24,9 +25,10 @@ import { adjust, setting } from "../core/state.js";
  * @property {(Column<Row> | false | undefined)[]} columns
  * @property {string} [sort] The key of the column that it starts sorted by. Without one, rows keep their order.
  * @property {(row: Row, event: MouseEvent | KeyboardEvent) => void} [open]
- * @property {Row} [current] It is marked and, in a table that does not sort, brought into view.
+ * @property {Row} [current] It is marked, and brought into view when it changes.
+ * @property {(row: Row) => number} [rank] Rows of a lower rank come first, whatever the table is sorted by.
  * @property {(row: Row) => string} [rowClass]
- * @property {string} [subject] The table keeps its place for as long as this stays the same.
+ * @property {string} [subject] The table keeps its place for each subject, which is the chosen function otherwise.
  * @property {string} [empty]
  */
 
@@ -35,7 +37,7 @@ const ROW_HEIGHT = 24;
 const WHOLE_UP_TO = 400;
 const SPARE_ROWS = 20;
 
-/** @type {Map<string, { subject: string, top: number, cursor: number }>} */
+/** @type {Map<string, { top: number, cursor: number, current: number }>} */
 const places = new Map();
 
 /**
@@ -58,11 +60,10 @@ class TableView {
     this.sortedBy = spec.sort ? this.columns.find(({ key }) => key === order.replace(/^-/, "")) : undefined;
     this.sortedBy ??= this.columns.find(({ key }) => key === spec.sort);
     this.rows = this.sortedRows();
-    const subject = `${order} ${spec.subject ?? setting("fn")}`;
-    const kept = places.get(spec.id);
-    this.place = kept?.subject === subject ? kept : { subject, top: 0, cursor: 0 };
-    this.isNew = this.place !== kept;
-    places.set(spec.id, this.place);
+    const subject = `${spec.id} ${order} ${spec.subject ?? setting("fn")}`;
+    this.place = entry(places, subject, () => ({ top: 0, cursor: 0, current: -1 }));
+    /** @type {number[]} */
+    this.rooms = [];
     this.builtFrom = -1;
     this.body = html("div", { class: "rows", role: "rowgroup", style: `height:${this.rows.length * ROW_HEIGHT}px` });
     this.element = this.frame();
@@ -73,8 +74,9 @@ class TableView {
     const value = this.sortedBy?.value;
     if (!value) return this.spec.rows;
     const sign = this.descends() ? -1 : 1;
-    const keyed = this.spec.rows.map((row) => ({ row, key: value(row) }));
-    return keyed.sort((a, b) => (a.key < b.key ? -sign : a.key > b.key ? sign : 0)).map(({ row }) => row);
+    const keyed = this.spec.rows.map((row) => ({ row, key: value(row), rank: this.spec.rank?.(row) ?? 0 }));
+    keyed.sort((a, b) => a.rank - b.rank || (a.key < b.key ? -sign : a.key > b.key ? sign : 0));
+    return keyed.map(({ row }) => row);
   }
 
   descends() {
@@ -108,9 +110,14 @@ class TableView {
   }
 
   restore() {
+    this.rooms = [...this.element.querySelectorAll(".head > .cell")].map((cell) => cell.clientWidth - 16);
     this.element.scrollTop = this.place.top;
     const current = this.spec.current === undefined ? -1 : this.rows.indexOf(this.spec.current);
-    if (current >= 0 && !this.spec.sort && (this.isNew || current !== this.place.cursor)) {
+    // A list that has just been sorted or searched is read from its top.
+    const isFresh = !!this.spec.sort && this.place.current === -1;
+    const hasChanged = current >= 0 && current !== this.place.current;
+    this.place.current = current >= 0 ? current : -2;
+    if (hasChanged && !(isFresh && (this.spec.rank || setting(`sort-${this.spec.id}`)))) {
       this.place.cursor = current;
       const above = current * ROW_HEIGHT - this.element.scrollTop;
       const hidden = above < 0 || above > this.element.clientHeight - 2 * ROW_HEIGHT;
@@ -146,8 +153,12 @@ class TableView {
         if (getSelection()?.isCollapsed !== false) this.spec.open?.(row, event);
       },
     };
-    const cells = this.columns.map(({ key, numeric, cell }) =>
-      html("div", { class: numeric ? "cell numeric" : "cell", role: "gridcell", "data-column": key }, cell(row)),
+    const cells = this.columns.map(({ key, numeric, cell }, at) =>
+      html(
+        "div",
+        { class: numeric ? "cell numeric" : "cell", role: "gridcell", "data-column": key },
+        cell(row, this.rooms[at]),
+      ),
     );
     return html("div", attributes, ...cells);
   }
