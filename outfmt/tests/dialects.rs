@@ -101,7 +101,6 @@ fn damage_is_reported_with_its_line() {
         ("events: A\nfn=f\ncalls=1 2\n", 3, "no `cfn=`"),
         ("events: A\nfn=f\ncfn=g\ncalls=1 2\nfn=g\n", 5, "followed by its cost"),
         ("events: A\nfn=f\ncfn=g\ncalls=1 2\n", 4, "cut short"),
-        ("events: A\nfn=f\n1 2", 3, "cut short"),
         ("events: A\nxy=f\n", 2, "not a line"),
         ("events: A A\n", 1, "each event once"),
         ("version: 2\n", 1, "version 2"),

@@ -32,6 +32,9 @@ fn lines_and_instructions_add_up_to_their_function() {
 fn a_changed_file_is_reported_and_not_shown() {
     let desk = profiled();
     desk.write("primes.c", format!("\n\n{}", PRIMES.replace("20000", "30000")));
+    desk.sh("rgrind report --source=is_prime --ignore-dates").expect(0, &["has changed since the run: its line"]);
+    // Without the hashes of its lines, only the date tells.
+    desk.ok("sed -i /rgrind1.lines/d callgrind.out.*");
     File::open(desk.path("primes.c")).unwrap().set_modified(SystemTime::now() + Duration::from_secs(5)).unwrap();
     assert!(!desk.sh("rgrind report --source=is_prime").expect(0, &["primes.c has changed"]).stdout.contains("n % d"));
     desk.sh("rgrind report --source=is_prime --ignore-dates").expect(0, &["n % d"]);
