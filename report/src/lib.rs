@@ -31,4 +31,4 @@ pub use labels::Labeller;
 pub use load::{Input, Part, Run};
 pub use metric::{Metric, Metrics, Value};
 #[doc(hidden)]
-pub use paths::is_library;
+pub use paths::{OwnFiles, is_library};

@@ -43,6 +43,34 @@ pub fn inline_site<'p>(profile: &'p Profile, function: &Function, position: Posi
     profile.extras().inlined_at.get(&(function.object, position.address))
 }
 
+/// The functions that begin with inlined library code, whose file a profile gives as theirs.
+#[doc(hidden)]
+pub struct OwnFiles(FxHashMap<[String; 3], String>);
+
+impl OwnFiles {
+    pub fn new(profile: &Profile) -> Self {
+        let own_file = |function: &Function| {
+            let entry = function.lines.iter().map(|line| line.position).min().filter(|it| it.file == function.file)?;
+            let file = profile.names.text(inline_site(profile, function, entry)?.file);
+            Some((identity(profile, function), file.to_owned()))
+        };
+        Self(profile.functions.iter().filter_map(own_file).collect())
+    }
+
+    /// Gives them the file that they are written in, in the same profile or a part of it.
+    pub fn restore(&self, profile: &mut Profile) {
+        for index in (0..profile.functions.len()).filter(|_| !self.0.is_empty()) {
+            if let Some(file) = self.0.get(&identity(profile, &profile.functions[index])) {
+                profile.functions[index].file = profile.names.intern(file);
+            }
+        }
+    }
+}
+
+fn identity(profile: &Profile, function: &Function) -> [String; 3] {
+    [function.object, function.file, function.name].map(|name| profile.names.text(name).to_owned())
+}
+
 /// How many of their last components two paths share.
 pub fn common_end(a: &str, b: &str) -> usize {
     a.rsplit('/').zip(b.rsplit('/')).take_while(|(a, b)| a == b).count()

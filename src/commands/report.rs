@@ -7,7 +7,7 @@ use clap::{ArgGroup, ValueEnum};
 use report::annotate::Lookup;
 use report::names::split_context;
 use report::view::{Options, Order, TreeLimits, Viewer};
-use report::{Error, Grouping, Input, Run, html};
+use report::{Error, Grouping, Input, OwnFiles, Run, html};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -142,7 +142,8 @@ impl Args {
         if self.page.is_wanted() {
             return self.write_page();
         }
-        let run = self.selection.load(&self.input()?, |_| {})?;
+        let mut run = self.selection.load(&self.input()?, |_| {})?;
+        OwnFiles::new(&run.profile).restore(&mut run.profile);
         let options = Options {
             grouping: self.grouping(),
             events: self.table.events.clone(),
@@ -181,7 +182,9 @@ impl Args {
 
     fn write_page(&self) -> Result<(), Error> {
         let mut parts = Vec::new();
-        let run = self.selection.load(&self.input()?, |part| parts.push(part.clone()))?;
+        let mut run = self.selection.load(&self.input()?, |part| parts.push(part.clone()))?;
+        let own_files = OwnFiles::new(&run.profile);
+        parts.iter_mut().chain([&mut run.profile]).for_each(|profile| own_files.restore(profile));
         run.warnings.iter().for_each(|warning| warn(warning));
         let lookup = self.details.lookup(&run);
         self.page.write(&[&run], &self.table.events, |options| html::profile_page(&run, &parts, &lookup, options))

@@ -63,7 +63,7 @@ fn unnamed_functions_that_only_moved_have_not_changed() {
 
 /// A program whose every line costs what its own text says.
 fn program(lines: &[String]) -> String {
-    format!("volatile long sink;\nint main(void) {{\n{}\n}}\n", lines.join("\n"))
+    format!("volatile long sink;\nint main(void) {{\n{}\nreturn 0;\n}}\n", lines.join("\n"))
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Long names, names that are typed in part, and library code on the user's lines.
 
-use crate::{Desk, row};
+use crate::Desk;
 use serde_json::Value;
 
 const RUST: &str = "rustc -O -g sorting.rs";
@@ -55,8 +55,9 @@ fn lines<'a>(report: &'a Value, text: &'a str) -> impl Iterator<Item = &'a Value
 fn inlined_library_code_counts_for_the_users_line() {
     let desk = Desk::with_guests("names");
     desk.ok(&format!("{RUST}; rgrind -q -o old ./sorting; rm sorting"));
-    let function =
-        row(&desk.json("rgrind report old")["functions"], "sorting::words::Lexer::next")["self"]["Ir"].clone();
+    let function = &desk.json("rgrind report old --filter=Lexer::next")["functions"][0];
+    assert!(function["file"].as_str().unwrap().ends_with("words/mod.rs"), "{function}");
+    let function = &function["self"]["Ir"];
     let source = desk.json("rgrind report old --source=Lexer::next");
     let rows: Vec<_> = lines(&source, "items.iter()").collect();
     assert!(rows[0]["self"]["Ir"].as_u64().unwrap() > function.as_u64().unwrap() * 99 / 100, "{source}");

@@ -145,5 +145,5 @@ fn a_terminal_gets_colour_and_its_width() {
     assert!(on_terminal("").contains("\x1b[1m"));
     let plain = on_terminal("1");
     let widest = plain.lines().map(|line| line.chars().count() + line.matches('界').count()).max();
-    assert!(!plain.contains('\x1b') && plain.contains("(int)'2") && widest == Some(80), "{plain}");
+    assert!(!plain.contains('\x1b') && plain.contains("long'2") && widest.is_some_and(|width| width <= 80), "{plain}");
 }

@@ -94,7 +94,8 @@ impl Browser {
 
     /// The rows that a table has built: all of a short one, and those in view of a long one.
     pub fn rows(&mut self, table: &str) -> Vec<Row> {
-        let cell = "[cell.dataset.column, (cell.querySelector(':scope > * > .name') ?? cell).textContent]";
+        let cell = "[cell.dataset.column,
+            cell.querySelector(':scope > .function')?.title.split('\\n')[0] ?? cell.textContent]";
         self.map(
             &format!("#{table} .rows .row"),
             &format!("Object.fromEntries([...element.children].map((cell) => {cell}))"),
@@ -162,7 +163,7 @@ impl Browser {
     /// Chooses a function from the list.
     pub fn choose(&mut self, name: &str) {
         self.search(name);
-        let place = self.texts("#flat .name").iter().position(|shown| shown == name).expect(name);
+        let place = self.rows("flat").iter().position(|row| row["name"] == name).expect(name);
         self.click(&format!("#flat-row-{place}"));
         self.search("");
         assert_eq!(self.text("#chosen .name"), name);

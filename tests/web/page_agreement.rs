@@ -51,7 +51,7 @@ fn recursion() {
 #[test]
 #[ignore = "needs chromium"]
 fn data_timeline_and_parts_with_threads() {
-    let bench = Bench::with_shop(&["--data-sim", "--timeline=100000", "--separate-threads"]);
+    let bench = Bench::with_guest("memory/tally.c", &["--data-sim", "--timeline=100000", "--separate-threads"]);
     let mut page = bench.page();
     page.search("no such function");
     page.click("#tab-data");

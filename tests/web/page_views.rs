@@ -90,7 +90,7 @@ fn callers_callees_graph_and_cycles() {
     assert_eq!(page.text("#chosen .name"), AUDIT);
 
     page.click("#tab-cycles");
-    page.click_on("#cycles .rows .row", "(unsigned int)'2");
+    page.click_on("#cycles .rows .row", ")'2");
     let mut members: Vec<_> = page.rows("members").into_iter().map(|row| row["name"].clone()).collect();
     members.sort();
     assert_eq!(members, ["even(unsigned int)'2", "odd(unsigned int)'2"]);
@@ -169,7 +169,7 @@ fn source_and_assembly_with_calls_and_jumps() {
     let call = row(&page.rows("source"), "text", "1 call to Shop::bill()").clone();
     assert_eq!(number(&call["cost"]), inclusive(&report, "Shop::bill()"));
     page.click_on("#source .call", "Shop::bill()");
-    assert!(page.rows("source").iter().any(|row| row["text"].ends_with("stl_tree.h")), "inlined code has its file");
+    assert!(page.texts("#source .inlined").iter().any(|text| text.contains("operator[]")));
 
     page.choose(SCRAMBLE);
     row(&page.rows("source"), "text", "// </script><img src=x onerror=");

@@ -5,7 +5,7 @@ import { setting } from "./state.js";
 /** @typedef {{ name: string, labels: string[], widths: number[], place: string | null }} Labelled */
 
 /** Pixels for a character of the usual text, on the generous side. */
-export const CHARACTER_WIDTH = 6.9;
+export const CHARACTER_WIDTH = 7.2;
 
 /**
  * The longest form of a function's name that takes at most so many characters, or else the shortest.
