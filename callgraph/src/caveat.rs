@@ -5,6 +5,30 @@ use crate::profile::Header;
 /// The key of the `desc:` line that says what a pattern has matched for want of an exact match.
 pub const SUFFIX_MATCH: &str = "Matched as a suffix";
 
+/// The key of the `desc:` line that says why a part's heap events miss allocations.
+pub const UNSEEN_HEAP: &str = "Heap not seen";
+
+/// The key of the `desc:` line that says how many busy threads have shared the simulated caches.
+pub const BUSY_THREADS: &str = "Busy threads";
+
+/// The key of the `desc:` line with the version of the model behind the cycle events.
+pub const CYCLE_MODEL: &str = "Cycle model";
+
+/// A sentence, if the heap events of the part with this header miss allocations.
+pub fn unseen_heap(header: &Header) -> Option<String> {
+    header.description(UNSEEN_HEAP).map(|why| format!("the heap events miss allocations: {why}"))
+}
+
+/// A sentence, if several threads have shared its caches.
+pub fn busy_threads(header: &Header) -> Option<String> {
+    header.description(BUSY_THREADS).map(|count| {
+        format!(
+            "{count} busy threads shared one set of caches, so the misses leave out the lines that would move between \
+             cores; --sharing estimates those"
+        )
+    })
+}
+
 const LEFT_OUT: &str = "Left out in other threads";
 const CLOCK_READS: &str = "Clock reads while measuring";
 

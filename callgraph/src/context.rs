@@ -89,6 +89,12 @@ impl Contexts {
         self.contexts[payer.index()].1
     }
 
+    /// The payer and the place that a profile shows for an instruction.
+    #[inline]
+    pub fn as_shown(&self, payer: Payer, place: Place) -> (Payer, Place) {
+        (self.shown(payer), self.get(payer).site.unwrap_or(place))
+    }
+
     pub fn root(&mut self, function: FunctionId, level: u16, partition: Partition) -> Payer {
         self.intern(Context { function, partition, level, callers: SmallVec::new(), site: None }, None)
     }

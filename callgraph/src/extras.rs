@@ -1,5 +1,6 @@
 //! What rgrind records of a part beside its costs, and that the callgrind format has no place for.
 
+use crate::memory::{Heap, SharedUse};
 use crate::profile::{Header, Name};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
@@ -12,6 +13,12 @@ pub struct Extras {
     pub line_hashes: FxHashMap<Name, BTreeMap<u32, LineHash>>,
     /// Where library code was inlined into the user's, by the object and address of each of its instructions.
     pub inlined_at: FxHashMap<(Name, u64), InlineSite>,
+    /// The allocation stacks of `--heap`.
+    #[doc(hidden)]
+    pub heap: Heap,
+    /// The contended lines of `--sharing`.
+    #[doc(hidden)]
+    pub shared: Vec<SharedUse>,
 }
 
 impl Extras {
@@ -24,6 +31,8 @@ impl Extras {
             let site = InlineSite { file: translate(site.file), function: translate(site.function), ..*site };
             ((translate(object), address), site)
         }));
+        self.heap.add(&other.heap, &translate);
+        self.shared.extend(other.shared.iter().map(|it| it.translated(&translate)));
     }
 }
 

@@ -15,7 +15,10 @@ mod code;
 mod context;
 pub mod extras;
 mod graph;
+#[doc(hidden)]
+pub mod memory;
 mod meter;
+mod paths;
 mod pattern;
 pub mod profile;
 mod rows;
@@ -27,6 +30,8 @@ pub use build::{Builder, Harvest, Inlined, Symbols};
 pub use code::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
 pub use context::{Partition, Payer};
 pub use graph::{Activation, FastPath, Fired, Graph, Hop, Leading, Leap, Outcome, Settings, Top};
+#[doc(hidden)]
+pub use paths::{CallSite, PathId, Paths};
 pub use pattern::{Match, Pattern, plain_name, without_clones};
 pub use rows::{MAX_EVENTS, Rows};
 

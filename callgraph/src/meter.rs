@@ -58,7 +58,7 @@ impl SparseRows {
         Self { rows: Rows::new(events), used: Vec::new(), is_used: Vec::new() }
     }
 
-    fn touch(&mut self, index: usize) -> &mut [u64] {
+    pub fn touch(&mut self, index: usize) -> &mut [u64] {
         while self.is_used.len() <= index {
             self.is_used.push(false);
             self.rows.push();

@@ -3,7 +3,7 @@
 use crate::profile::Costs;
 
 /// No run counts more kinds of event. The first is always instructions.
-pub const MAX_EVENTS: usize = 40;
+pub const MAX_EVENTS: usize = 48;
 
 /// Rows that each hold a count for every event, without an allocation for each row.
 #[derive(Clone, Debug)]

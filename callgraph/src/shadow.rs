@@ -1,5 +1,6 @@
 //! The shadow of one machine stack: a thread's own, or a coroutine's.
 
+use crate::paths::PathId;
 use crate::profile::Costs;
 use crate::{ArcId, FunctionId, Payer, Place, Trigger};
 use rustc_hash::FxHashMap;
@@ -10,6 +11,7 @@ pub(crate) const SEARCHED_FRAMES: usize = 64;
 
 /// An open call, or one of two markers that no stack pointer closes.
 #[derive(Clone, Copy, Debug)]
+#[repr(C)]
 pub(crate) struct Frame {
     /// The stack pointer before the call pushed, which is where its return leaves it.
     pub sp: u64,
@@ -20,6 +22,8 @@ pub(crate) struct Frame {
     pub node: u32,
     /// 0 if closing takes only one addition; otherwise how many calls the frame stands for.
     pub weight: u32,
+    /// The calls that lead to it, once they have been asked for.
+    pub path: PathId,
 }
 
 impl Frame {

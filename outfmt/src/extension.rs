@@ -11,6 +11,11 @@
 //! #rgrind1 data BYTES BLOCKS COSTS... <tab> KIND <tab> NAME
 //! #rgrind1 lines LINE HASH LINE HASH... <tab> FILE
 //! #rgrind1 inlined LINE ADDRESS DISTANCE... <tab> OBJECT <tab> FILE <tab> FUNCTION
+//! #rgrind1 location ADDRESS LINE <tab> OBJECT <tab> FILE <tab> FUNCTION        numbered from 1
+//! #rgrind1 caller PARENT LOCATION                             numbered from 1; a root's parent is 0
+//! #rgrind1 blocks CALLER BYTES BLOCKS... <tab> ALLOCATOR      total, at peak, at end, most, short-lived, grown
+//! #rgrind1 live PEAK-TIME TIME BYTES HIGHEST TIME BYTES HIGHEST...
+//! #rgrind1 shared PID LINE THREAD LOCATION BYTES WRITES FALSE TRUE [OFFSET] <tab> DATA
 //! ```
 
 use callgraph::profile::DataKind;

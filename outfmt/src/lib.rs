@@ -20,4 +20,6 @@ pub use builder::{Builder, add_costs, totals};
 pub use extension::data_kind_name;
 pub use merge::{Merger, UnlikeEvents};
 pub use read::{MAY_BE_CUT_SHORT, Parts, ReadError, peek_header, peek_total};
+#[doc(hidden)]
+pub use write::{MassifStyle, write_dhat, write_massif};
 pub use write::{Style, append_callgrind, write_cachegrind, write_callgrind};

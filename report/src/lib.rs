@@ -15,10 +15,12 @@ pub mod html;
 pub mod import;
 mod labels;
 mod load;
+mod memory;
 mod metric;
 pub mod names;
 mod paths;
 mod processes;
+mod reasons;
 mod select;
 pub mod view;
 
@@ -32,3 +34,5 @@ pub use load::{Input, Part, Run};
 pub use metric::{Metric, Metrics, Value};
 #[doc(hidden)]
 pub use paths::{OwnFiles, is_library};
+#[doc(hidden)]
+pub use reasons::CYCLE_PARTS;

@@ -3,7 +3,7 @@
 use crate::check::kept;
 use crate::files::{Finder, header_of, newest_run};
 use crate::{Error, grouped};
-use callgraph::caveat::Caveats;
+use callgraph::caveat::{self, Caveats};
 use callgraph::extras::Kinship;
 use callgraph::profile::{Costs, Header, Profile};
 use outfmt::{Merger, Parts};
@@ -132,6 +132,9 @@ impl Input {
         let collected =
             parts.iter().filter_map(|part| part.totals.first()).fold(0, |sum: u64, &it| sum.saturating_add(it));
         warnings.extend(Caveats::read(parts.iter().map(|part| &part.header)).warnings(collected));
+        let missed =
+            parts.iter().flat_map(|part| [caveat::unseen_heap(&part.header), caveat::busy_threads(&part.header)]);
+        warnings.extend(missed.flatten().collect::<BTreeSet<_>>());
         Ok(Run { profile, parts, written: self.written(), warnings })
     }
 }
@@ -156,6 +159,11 @@ impl Run {
     /// A warning that one of its files may lack costs, if there is one. Such a run proves nothing about a limit.
     pub fn sign_of_truncation(&self) -> Option<&str> {
         self.warnings.iter().map(String::as_str).find(|warning| warning.ends_with(outfmt::MAY_BE_CUT_SHORT))
+    }
+
+    /// Why its heap events miss allocations, if they do.
+    pub fn unseen_heap(&self) -> Option<String> {
+        self.parts.iter().find_map(|part| caveat::unseen_heap(&part.header))
     }
 
     /// A sentence for each process whose parts have gaps in their numbers, which makes its totals too small.

@@ -1,6 +1,6 @@
 //! Figures that follow from a list of counts: events, sums of events and rates.
 
-use crate::Error;
+use crate::{Error, reasons};
 use callgraph::profile::{Event, Formula};
 
 /// Each factor, with the name of the metric that it multiplies.
@@ -163,7 +163,7 @@ impl Metrics {
         self.all.iter().find(|metric| metric.name == name)
     }
 
-    /// The metrics with these names, each once. If there are none: all if `wants_all`, else the first.
+    /// The metrics with these names, each once. If there are none: all if `wants_all`, else the usual one.
     pub(crate) fn choose(&self, names: &[String], wants_all: bool) -> Result<Vec<Metric>, Error> {
         let mut chosen = Vec::new();
         for name in names {
@@ -173,9 +173,14 @@ impl Metrics {
             }
         }
         if chosen.is_empty() {
-            chosen.extend(self.all.iter().take(if wants_all { usize::MAX } else { 1 }).cloned());
+            chosen = if wants_all { self.all.clone() } else { self.usual().into_iter().cloned().collect() };
         }
         if chosen.is_empty() { Err(Error::Refused("the profile counts no events".into())) } else { Ok(chosen) }
+    }
+
+    /// What is shown unless another is asked for: rgrind's estimate of cycles, or else the first.
+    pub(crate) fn usual(&self) -> Option<&Metric> {
+        self.get(reasons::CYCLES).filter(|cycles| reasons::parts(cycles, self).is_some()).or(self.all.first())
     }
 
     /// The metric that a user means by `name`, in any letter case.
@@ -206,6 +211,10 @@ pub(crate) const OPTIONS: &[(&str, &str)] = &[
     ("--miss-causes=yes", "D1cold D1capacity D1conflict DLcold DLcapacity DLconflict"),
     ("--tlb-sim=yes", "ITLBm DTLBm STLBm Dsplit ITLBrate DTLBrate"),
     ("--ML=262144,8,64", "IMmr DMmr DMmw MLm MLrate"),
+    ("--heap=yes", "Allocs AllocBytes PeakBytes EndBytes"),
+    ("--page-sim=yes", "Pages"),
+    ("--sharing=yes", "FalseShare TrueShare"),
+    ("--cycle-sim=yes", "Cy CyIssue CyChain CyMemory CyBranch CyFetch"),
 ];
 
 /// The profiling option that makes the metric `name` exist.

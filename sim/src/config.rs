@@ -46,6 +46,10 @@ pub struct Options {
     pub io_uring: bool,
     /// Whether the session is [told](crate::Session::answered) the answer to every system call. That is slow.
     pub report_answers: bool,
+    /// Whether observers are [told](events::Observer::kernel_accessed) of the buffers of system calls. That is slow.
+    pub report_buffers: bool,
+    /// Whether observers are [told](events::Observer::thread_runnable) which threads could run.
+    pub report_runnables: bool,
 }
 
 /// How instructions are observed.

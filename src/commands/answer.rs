@@ -80,7 +80,12 @@ impl TableArgs {
     }
 
     pub fn top(&self) -> Option<usize> {
-        self.top.map_or((!self.format().is_data()).then_some(USUAL_ROWS), |most| most.0)
+        self.top_or(USUAL_ROWS)
+    }
+
+    /// The same, for a view whose rows are long.
+    pub fn top_or(&self, usual: usize) -> Option<usize> {
+        self.top.map_or((!self.format().is_data()).then_some(usual), |most| most.0)
     }
 
     /// Prints `document`, and then its warnings, where they are seen last.

@@ -74,6 +74,9 @@ impl Args {
 
     fn load(&self, path: PathBuf) -> Result<Run, Error> {
         let run = self.children.find(&[path])?.merge()?;
+        if let Some(why) = run.unseen_heap().filter(|_| self.limits.iter().any(Limit::is_on_heap)) {
+            return Err(Error::Refused(format!("{why}. So they cannot be held against a limit")));
+        }
         match run.sign_of_truncation().filter(|_| !self.limits.is_empty()) {
             Some(sign) => Err(Error::Refused(format!("{sign}, so it cannot be held against a limit; repeat the run"))),
             None => Ok(run),

@@ -21,7 +21,8 @@ Examples:
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
-#[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts", "processes"])))]
+#[command(group(ArgGroup::new("view").args(["filter", "tree", "source", "disassemble", "data", "timeline", "parts", "processes", "heap", "sharing"])))]
+#[command(group(ArgGroup::new("stacked").args(["tree", "heap"])))]
 #[command(mut_arg("html", |html| html.conflicts_with_all(["view", "callers", "callees", "group", "sort", "format", "top"])))]
 pub struct Args {
     /// Callgrind or cachegrind files, which are summed; a base file brings its parts and threads [default: the newest run here]
@@ -35,7 +36,7 @@ pub struct Args {
     group: Option<Group>,
     /// What orders the table
     #[arg(long, value_enum, help_heading = "Views", ignore_case = true)]
-    #[arg(conflicts_with_all = ["callers", "callees", "tree", "source", "disassemble", "data", "timeline", "parts", "processes"])]
+    #[arg(conflicts_with_all = ["callers", "callees", "tree", "source", "disassemble", "data", "timeline", "parts", "processes", "heap", "sharing"])]
     sort: Option<Sort>,
     /// Only the rows that match
     #[arg(long, value_name = "PATTERN", help_heading = "Views")]
@@ -58,6 +59,12 @@ pub struct Args {
     /// Misses by the data that they touched (needs --data-sim=yes)
     #[arg(long, help_heading = "Views", conflicts_with = "group")]
     data: bool,
+    /// Allocation stacks, by each figure of the heap (needs --heap)
+    #[arg(long, help_heading = "Views", conflicts_with = "group")]
+    heap: bool,
+    /// The cache lines that threads fight over (needs --sharing)
+    #[arg(long, help_heading = "Views", conflicts_with = "group")]
+    sharing: bool,
     /// Cost over time (needs --timeline=N)
     #[arg(long, help_heading = "Views")]
     timeline: bool,
@@ -81,9 +88,9 @@ pub struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Trees and annotation")]
 struct Details {
-    /// The most levels of the tree, or `all`
-    #[arg(long, value_name = "N", default_value = "40", requires = "tree")]
-    depth: Most,
+    /// The most levels of the tree [default: 40] or calls of an allocation stack [default: 3], or `all`
+    #[arg(long, value_name = "N", requires = "stacked")]
+    depth: Option<Most>,
     /// Leave out branches of the tree under this share of the total
     #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = fraction, requires = "tree")]
     threshold: f64,
@@ -148,7 +155,7 @@ impl Args {
             grouping: self.grouping(),
             events: self.table.events.clone(),
             is_data: self.table.format().is_data(),
-            top: self.table.top(),
+            top: if self.heap || self.sharing { self.table.top_or(5) } else { self.table.top() },
         };
         let (mut viewer, lookup) = (Viewer::new(&run, options)?, self.details.lookup(&run));
         let document = if self.callers.is_some() || self.callees.is_some() {
@@ -156,7 +163,7 @@ impl Args {
         } else if let Some(function) = &self.tree {
             viewer.tree(
                 function.as_deref(),
-                TreeLimits { depth: self.details.depth.0, threshold: self.details.threshold },
+                TreeLimits { depth: self.details.depth_or(40), threshold: self.details.threshold },
             )?
         } else if let Some(pattern) = &self.source {
             viewer.source(pattern.as_deref(), self.details.context, &lookup)?
@@ -164,6 +171,10 @@ impl Args {
             viewer.disassembly(function, &lookup)?
         } else if self.data {
             viewer.data()?
+        } else if self.heap {
+            viewer.heap(self.details.depth_or(3))?
+        } else if self.sharing {
+            viewer.sharing()?
         } else if self.timeline {
             viewer.timeline()?
         } else if self.processes {
@@ -215,6 +226,10 @@ impl Args {
 }
 
 impl Details {
+    fn depth_or(&self, usual: usize) -> Option<usize> {
+        self.depth.map_or(Some(usual), |most| most.0)
+    }
+
     fn lookup(&self, run: &Run) -> Lookup {
         Lookup { written: run.written, folders: self.search.clone(), ignores_dates: self.ignore_dates }
     }

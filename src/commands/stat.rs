@@ -44,6 +44,12 @@ const ROWS: &[(&str, &str, &str, &str)] = &[
     ("Bi", "indirect branches", "Ir", "instructions"),
     ("Bim", "indirect mispredictions", "Bi", "indirect branches"),
     ("Ge", "atomic instructions", "Ir", "instructions"),
+    ("Cy", "estimated cycles", "", ""),
+    ("CyIssue", "issue width and busy units", "Cy", "cycles"),
+    ("CyChain", "dependency chains", "Cy", "cycles"),
+    ("CyMemory", "waiting for memory", "Cy", "cycles"),
+    ("CyBranch", "mispredictions", "Cy", "cycles"),
+    ("CyFetch", "waiting for instructions", "Cy", "cycles"),
 ];
 
 #[derive(clap::Args)]
@@ -65,7 +71,12 @@ fn table(totals: &Totals, command: &str) -> String {
     };
     for &(name, what, whole, of) in ROWS.iter().filter(|row| totals.has(row.0)) {
         let rate = format!("# {:6.2}% of {of}", totals.percent(name, whole));
-        text += &row(name, what, if totals.sum(whole) == 0 { "" } else { &rate });
+        let rate = match name {
+            "Cy" => format!("# {:6.2}  instructions a cycle", totals.percent("Ir", "Cy") / 100.0),
+            _ if totals.sum(whole) == 0 => String::new(),
+            _ => rate,
+        };
+        text += &row(name, what, &rate);
     }
     for (event, _) in totals.iter().filter(|(event, _)| ROWS.iter().all(|row| row.0 != event.name)) {
         text += &row(&event.name, event.long_name.as_deref().unwrap_or_default(), "");

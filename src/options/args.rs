@@ -2,6 +2,7 @@
 
 use super::collection::CollectionArgs;
 use super::machine::MachineArgs;
+use super::massif::MassifArgs;
 use super::simulation::SimulationArgs;
 use super::values::Switch;
 use clap::{ArgAction, Args, Parser, ValueEnum, ValueHint};
@@ -13,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   rgrind ./prog args                    Count instructions and calls; write callgrind.out.PID
   rgrind --tool=cachesim ./prog         Simulate the caches too
+  rgrind --heap ./prog                  Count allocations too
   rgrind --collect-in=parse ./prog      Count only what happens inside parse
   rgrind report                         Show the newest profile
   rgrind -- diff a b                    Profile a program that has the name of a command
@@ -32,7 +34,7 @@ F is a function's name, such as Foo::bar, or a pattern with * and ?. A later opt
     max_term_width = 120
 )]
 pub struct RunArgs {
-    /// A preset: callgraph (default), cachesim (adds caches), or Valgrind's callgrind or cachegrind
+    /// A preset: callgraph (default), cachesim (adds caches), cycles, or Valgrind's callgrind, cachegrind, dhat or massif
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     #[arg(hide_default_value = true, hide_possible_values = true)]
     pub tool: Tool,
@@ -59,6 +61,8 @@ pub struct RunArgs {
     pub machine: MachineArgs,
     #[command(flatten)]
     pub children: ChildArgs,
+    #[command(flatten)]
+    pub massif: MassifArgs,
 
     /// The program and its arguments
     #[arg(hide = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
@@ -70,13 +74,31 @@ pub enum Tool {
     #[default]
     Callgraph,
     Cachesim,
+    Cycles,
     Callgrind,
     Cachegrind,
+    Dhat,
+    Massif,
 }
 
 impl Tool {
     pub fn is_valgrinds(self) -> bool {
-        matches!(self, Self::Callgrind | Self::Cachegrind)
+        !matches!(self, Self::Callgraph | Self::Cachesim | Self::Cycles)
+    }
+
+    /// Whether it writes the heap's stacks in place of a profile.
+    pub fn is_for_heap(self) -> bool {
+        matches!(self, Self::Dhat | Self::Massif)
+    }
+
+    /// The tool of Valgrind's whose files it writes.
+    pub fn format(self) -> &'static str {
+        match self {
+            Self::Callgraph | Self::Cachesim | Self::Cycles | Self::Callgrind => "callgrind",
+            Self::Cachegrind => "cachegrind",
+            Self::Dhat => "dhat",
+            Self::Massif => "massif",
+        }
     }
 }
 
@@ -93,7 +115,7 @@ pub enum Generated {
 pub struct OutputArgs {
     /// Where to write: %p is the pid, %q{VAR} a variable, %n the process's number
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
-    #[arg(aliases = ["callgrind-out-file", "cachegrind-out-file"])]
+    #[arg(aliases = ["callgrind-out-file", "cachegrind-out-file", "dhat-out-file", "massif-out-file"])]
     pub out_file: Option<OsString>,
     /// Print only warnings and errors
     #[arg(short, long, action = ArgAction::Count)]

@@ -5,6 +5,7 @@
 
 use super::Invocation;
 use super::args::Tool;
+use super::massif;
 use super::values::yes_or_no;
 use clap::ValueEnum;
 use std::ffi::{OsStr, OsString};
@@ -30,10 +31,11 @@ pub const INERT: [&str; 13] = [
     "suppressions",
 ];
 
-const OTHER_TOOLS: [&str; 9] = ["memcheck", "helgrind", "drd", "massif", "dhat", "lackey", "none", "exp-bbv", "bbv"];
+const OTHER_TOOLS: [&str; 7] = ["memcheck", "helgrind", "drd", "lackey", "none", "exp-bbv", "bbv"];
 
 /// Options that mean nothing without a call graph.
-const NEED_CALLS: [&str; 24] = [
+const NEED_CALLS: [&str; 28] = [
+    "alloc-fn",
     "callgrind-out-file",
     "collect-atstart",
     "collect-during",
@@ -46,6 +48,8 @@ const NEED_CALLS: [&str; 24] = [
     "dump-every-bb",
     "dump-instr",
     "fn-skip",
+    "free-fn",
+    "heap",
     "inline-frames",
     "iteration",
     "obj-skip",
@@ -53,12 +57,19 @@ const NEED_CALLS: [&str; 24] = [
     "separate-callers",
     "separate-recs",
     "separate-threads",
+    "sharing",
     "stacks",
     "timeline",
     "toggle-collect",
     "trace-jump",
     "zero-before",
 ];
+
+/// Options whose results the files of DHAT and Massif have no place for, beside most that need calls.
+const NEED_PROFILES: &str = "I1 D1 ML LL L2 ITLB DTLB STLB branch-sim cache-sim caches cacheuse collect-bus \
+    collect-systime cycle-estimation cycle-sim miss-causes page-sim simulate-cache simulate-hwpref simulate-wb tlb-sim";
+const FIT_HEAP_TOOLS: &str = "alloc-fn collect-atstart collect-during collect-in fn-skip heap inline-frames obj-skip \
+    toggle-collect";
 
 /// One option, as a single word.
 #[derive(Clone)]
@@ -106,6 +117,9 @@ pub fn expand(invocation: &Invocation, syntax: &clap::Command) -> Result<Vec<OsS
     let mut expanded: Vec<OsString> = preset(tool).iter().chain(invocation.defaults).map(Into::into).collect();
     for word in words.into_iter().filter_map(|word| for_tool(word, tool)).filter(|word| !is_inert(word.name())) {
         check_fits(&word, tool)?;
+        if asks_for_default(&word, tool) {
+            continue;
+        }
         if word.name() == "caches" {
             let levels = ["--I1=", "--D1=", "--ML=", "--LL=", "--L2="];
             expanded.retain(|earlier| !levels.iter().any(|level| earlier.as_bytes().starts_with(level.as_bytes())));
@@ -175,12 +189,16 @@ fn chosen_tool(words: &[Word]) -> Result<Option<Tool>, String> {
     if OTHER_TOOLS.contains(&name.to_ascii_lowercase().as_str()) {
         return Err(refusal(name));
     }
-    let unknown = |_| format!("there is no tool '{name}'; choose callgraph, cachesim, callgrind or cachegrind");
+    let unknown = |_| {
+        format!("there is no tool '{name}'; choose callgraph, cachesim, cycles, callgrind, cachegrind, dhat or massif")
+    };
     Tool::from_str(name, true).map(Some).map_err(unknown)
 }
 
 fn refusal(tool: &str) -> String {
-    format!("rgrind replaces only Valgrind's --tool=callgrind and --tool=cachegrind; run Valgrind itself for {tool}")
+    format!(
+        "rgrind replaces only Valgrind's --tool=callgrind, cachegrind, dhat and massif; run Valgrind itself for {tool}"
+    )
 }
 
 fn preset(tool: Tool) -> &'static [&'static str] {
@@ -188,6 +206,10 @@ fn preset(tool: Tool) -> &'static [&'static str] {
         Tool::Callgraph => &["--dump-instr"],
         Tool::Cachesim => &["--dump-instr", "--cache-sim"],
         Tool::Callgrind | Tool::Cachegrind => &["--clock=real", "--trace-children=no", "--io-uring"],
+        Tool::Cycles => &["--dump-instr", "--cycle-sim"],
+        Tool::Dhat | Tool::Massif => {
+            &["--clock=real", "--trace-children=no", "--io-uring", "--heap", "--dump-instr", "--inline-frames"]
+        }
     }
 }
 
@@ -195,7 +217,7 @@ fn preset(tool: Tool) -> &'static [&'static str] {
 fn for_tool(word: Word, tool: Tool) -> Option<Word> {
     let Some((prefix, _)) = word.name().split_once(':') else { return Some(word) };
     let meant = match Tool::from_str(prefix, false) {
-        Ok(Tool::Callgrind) => tool != Tool::Cachegrind,
+        Ok(Tool::Callgrind) => tool.format() == "callgrind",
         Ok(other) => other == tool,
         Err(_) if OTHER_TOOLS.contains(&prefix) => false,
         Err(_) => return Some(word),
@@ -208,17 +230,41 @@ fn is_inert(name: &str) -> bool {
     INERT.contains(&name) || name.starts_with("vex-") || name.starts_with("vgdb")
 }
 
+/// Whether it is an option of DHAT's or Massif's that asks for what rgrind does anyway.
+fn asks_for_default(word: &Word, tool: Tool) -> bool {
+    match (word.name(), tool) {
+        ("mode", Tool::Dhat) => word.value() == Some("heap"),
+        ("pages-as-heap", Tool::Massif) => word.is_off(),
+        (name, _) => name == "peak-inaccuracy",
+    }
+}
+
 fn check_fits(word: &Word, tool: Tool) -> Result<(), String> {
-    let name = word.name();
+    let (name, format) = (word.name(), tool.format());
+    let is_in = |names: &str| names.split(' ').any(|other| other == name);
     let needs_calls = NEED_CALLS.contains(&name.trim_end_matches(|last: char| last.is_ascii_digit()));
     let asks_nothing = word.is_off() && name != "collect-atstart";
-    match tool {
-        Tool::Cachegrind if needs_calls && !asks_nothing => {
+    let needs_profile = (is_in(NEED_PROFILES) || needs_calls && !is_in(FIT_HEAP_TOOLS)) && !asks_nothing;
+    let is_other_mode = is_in("mode pages-as-heap ignore-fn") && !asks_for_default(word, tool);
+    match name.strip_suffix("-out-file") {
+        _ if tool == Tool::Cachegrind && needs_calls && !asks_nothing => {
             Err(format!("--{name} needs a call graph, which --tool=cachegrind does not keep; use --tool=callgrind"))
         }
-        Tool::Callgraph | Tool::Cachesim | Tool::Callgrind if name == "cachegrind-out-file" => {
-            Err("--cachegrind-out-file needs --tool=cachegrind; use --callgrind-out-file or -o".into())
+        Some(other @ ("callgrind" | "cachegrind" | "dhat" | "massif")) if other != format => {
+            Err(format!("--{name} needs --tool={other}; use --{format}-out-file or -o"))
         }
+        _ if tool.is_for_heap()
+            && (is_other_mode || name == "heap" && asks_nothing || name == "stacks" && !asks_nothing) =>
+        {
+            Err(format!(
+                "rgrind's --tool={format} profiles heap blocks only; run Valgrind itself for {}",
+                word.0.display()
+            ))
+        }
+        _ if tool.is_for_heap() && needs_profile => {
+            Err(format!("the files of --tool={format} have no place for --{name}; use --heap, without --tool"))
+        }
+        _ if tool != Tool::Massif && massif::NAMES.contains(&name) => Err(format!("--{name} needs --tool=massif")),
         _ => Ok(()),
     }
 }
@@ -233,6 +279,7 @@ fn implied(word: &Word, tool: Tool) -> &'static [&'static str] {
             &["--cache-sim"]
         }
         "miss-causes" | "data-sim" | "tlb-sim" if on => &["--cache-sim"],
+        "alloc-fn" | "free-fn" => &["--heap"],
         "ITLB" | "DTLB" | "STLB" => &["--cache-sim", "--tlb-sim"],
         "hermetic" if on => &["--deterministic", "--clean-env", "--clock=virtual", DETERMINISTIC_DATE],
         "deterministic" if on => &["--clock=virtual", DETERMINISTIC_DATE],

@@ -6,6 +6,7 @@ mod expand;
 mod host_caches;
 mod machine;
 mod manual;
+mod massif;
 mod passed;
 mod runtime;
 mod simulation;
@@ -22,15 +23,12 @@ use crate::iteration::{FastClock, Protocol};
 use args::RunArgs;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches};
-use collect::Attribution;
+use collect::{Attribution, HeapStyle};
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU64;
 
 /// The release of Valgrind whose Callgrind and Cachegrind the presets follow.
 const VALGRIND_VERSION: &str = "3.27.1";
-
-const NO_CYCLES: &str =
-    "--cycle-estimation has no effect: rgrind has no estimate of cycles, so the profile holds only the other events";
 
 /// How rgrind was started.
 #[derive(Default)]
@@ -83,8 +81,7 @@ pub struct Settings {
     collect_during: Vec<String>,
     iteration: Option<Protocol>,
     fast_clock: bool,
-    /// About options that were accepted but have no effect.
-    pub warnings: Vec<String>,
+    pub massif: outfmt::MassifStyle,
     pub output: OutputArgs,
     pub children: ChildArgs,
     /// How many times to run, if the profiles are to be compared.
@@ -158,12 +155,14 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
     }
     let mut machine = args.machine.config(collect.collect_systime.is_some())?;
     machine.seed_secure_randomness |= args.simulation.deterministic_rng;
+    let mut machine_options = args.machine.options();
+    (machine_options.report_runnables, machine_options.report_buffers) = (more.sharing, args.tool == Tool::Dhat);
     Ok(Settings {
         tool: args.tool,
         command: args.command,
         environment: args.machine.environment(&invocation.environment)?,
         clean_environment: args.machine.clean_env,
-        machine_options: args.machine.options(),
+        machine_options,
         cpu_was_lowered: args.machine.cpu.is_none() && machine.cpu == sim::Cpu::V2,
         machine,
         collect,
@@ -172,7 +171,7 @@ fn settle(args: RunArgs, invocation: &Invocation) -> Result<Settings, String> {
         collect_during: args.collection.collect_during,
         iteration: args.collection.iteration,
         fast_clock: args.collection.fast_clock,
-        warnings: args.simulation.cycle_estimation.then(|| NO_CYCLES.into()).into_iter().collect(),
+        massif: args.massif.style(&args.simulation.alloc_fn),
         output: args.output,
         children: args.children,
         verify: args.machine.verify,
@@ -190,6 +189,17 @@ fn check_combinations(options: &collect::Options) -> Result<(), String> {
 fn more_options(args: &RunArgs) -> collect::MoreOptions {
     let mut more = collect::MoreOptions::default();
     more.runtime = args.collection.runtime.map(Into::into);
+    let simulation = &args.simulation;
+    (more.heap, more.page_sim, more.sharing, more.cycle_sim) =
+        (simulation.heap, simulation.page_sim, simulation.sharing, simulation.cycle_sim);
+    more.heap_style = match args.tool {
+        Tool::Dhat => HeapStyle::Dhat,
+        Tool::Massif => HeapStyle::Massif(args.massif.options()),
+        _ => HeapStyle::Events,
+    };
+    if args.tool != Tool::Massif && more.heap {
+        (more.alloc_fns, more.free_fns) = (simulation.alloc_fn.clone(), simulation.free_fn.clone());
+    }
     more
 }
 

@@ -22,7 +22,7 @@ const OTHERS: [&str; 13] = [
     "fn_skip",
     "obj_skip",
 ];
-const TOOLS: [&str; 2] = ["callgraph", "cachesim"];
+const TOOLS: [&str; 3] = ["callgraph", "cachesim", "cycles"];
 
 /// The options as they were typed, in their order, since a later one overrides an earlier one.
 pub struct PassedOptions(Vec<String>);
@@ -36,7 +36,7 @@ fn arguments() -> Vec<Arg> {
     let as_text = |arg: &Arg| {
         let arg = arg.clone().action(ArgAction::Append).default_value(None).help_heading("For the profiler");
         match arg.get_id().as_str() {
-            "tool" => arg.value_parser(TOOLS).help("A preset: callgraph (default), or cachesim, which adds caches"),
+            "tool" => arg.value_parser(TOOLS).help("A preset: callgraph (default), cachesim (adds caches), or cycles"),
             _ => arg.value_parser(clap::value_parser!(String)),
         }
     };

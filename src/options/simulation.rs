@@ -1,9 +1,9 @@
-//! Options for the cache, TLB and branch models. Doc comments here are the help.
+//! Options for the models. Doc comments here are the help.
 
 use super::values::{self, Switch};
 use cachemodel::{Caches, Geometry, TlbGeometry, Tlbs};
 use clap::Args;
-use collect::CacheOptions;
+use collect::{CacheOptions, OwnFunction};
 
 const GEOMETRY: &str = "SIZE,WAYS,LINE";
 const TLB: &str = "ENTRIES,WAYS,PAGE";
@@ -17,9 +17,24 @@ pub struct SimulationArgs {
     /// Simulate branch prediction
     #[arg(long, switch = false)]
     pub branch_sim: bool,
-    /// CodSpeed's option for its estimate of cycles, which only warns
+    /// Estimate the cycles of an out-of-order core, as Cy and its five parts
+    #[arg(long, alias = "cycle-estimation", switch = false)]
+    pub cycle_sim: bool,
+    /// Count allocations, and the bytes that are live at the peak and at the end
+    #[arg(long, switch = false)]
+    pub heap: bool,
+    /// A function of the program's own that returns a new block; F:N takes the size from argument N
+    #[arg(long, value_name = "F", value_parser = values::own_function, hide_short_help = true)]
+    pub alloc_fn: Vec<OwnFunction>,
+    /// A function that frees such a block; F:N takes the block from argument N
+    #[arg(long, value_name = "F", value_parser = values::own_function, hide_short_help = true)]
+    pub free_fn: Vec<OwnFunction>,
+    /// Count the first touches of data pages, which stand for page faults
     #[arg(long, switch = false, hide_short_help = true)]
-    pub cycle_estimation: bool,
+    pub page_sim: bool,
+    /// Find the cache lines that threads fight over
+    #[arg(long, switch = false)]
+    pub sharing: bool,
     /// CodSpeed's option for seeded secure randomness, which --deterministic includes
     #[arg(long, switch = false, hide_short_help = true)]
     pub deterministic_rng: bool,

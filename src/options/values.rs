@@ -39,6 +39,18 @@ pub fn pattern(text: &str) -> Result<String, &'static str> {
     }
 }
 
+/// `F`, or `F:N` with the number of an argument.
+pub fn own_function(text: &str) -> Result<collect::OwnFunction, &'static str> {
+    let numbered = text.trim().rsplit_once(':').and_then(|(name, number)| Some((name, number.parse::<usize>().ok()?)));
+    match numbered {
+        Some((name, number @ 1..=4)) => {
+            Ok(collect::OwnFunction { pattern: pattern(name)?, argument: Some(number - 1) })
+        }
+        Some(_) => Err("the argument after the colon must be one of the first four, from 1"),
+        None => Ok(collect::OwnFunction { pattern: pattern(text)?, argument: None }),
+    }
+}
+
 /// `N:PATTERN`, the inner form of `--separate-callersN=PATTERN`.
 pub fn depth_and_pattern(text: &str) -> Result<(String, u16), &'static str> {
     let (depth, name) = text.split_once(':').ok_or("expected N:PATTERN")?;

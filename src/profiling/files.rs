@@ -5,7 +5,7 @@ use super::template::{ProcessName, Template};
 use crate::options::{Settings, Tool};
 use callgraph::profile::Profile;
 use events::Pid;
-use outfmt::Style;
+use outfmt::{MassifStyle, Style};
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io;
@@ -22,6 +22,7 @@ pub struct Files {
     template: Template,
     tool: Tool,
     style: Style,
+    massif: MassifStyle,
     combine: bool,
     families: HashMap<Pid, Family>,
     taken: HashSet<PathBuf>,
@@ -35,7 +36,7 @@ pub struct Files {
 impl Files {
     /// Fails now if the profile could not be written later.
     pub fn new(settings: &Settings) -> Result<Self, String> {
-        let default = if settings.tool == Tool::Cachegrind { "cachegrind.out.%p" } else { "callgrind.out.%p" };
+        let default = format!("{}.out.%p", settings.tool.format());
         let output = &settings.output;
         let template = Template::from_option(output.out_file.as_deref().unwrap_or(default.as_ref()))?;
         let trial = Destination::at(template.expand(ProcessName { pid: Pid(std::process::id()), number: 1 }));
@@ -44,6 +45,7 @@ impl Files {
             template,
             tool: settings.tool,
             style: Style { compress_strings: output.compress_strings, compress_positions: output.compress_pos },
+            massif: settings.massif.clone(),
             combine: output.combine_dumps,
             families: HashMap::new(),
             taken: HashSet::new(),
@@ -70,9 +72,11 @@ impl Files {
 
     /// Writes a part of a process that has been added, and returns where.
     pub fn write(&mut self, pid: Pid, profile: &Profile, last: bool) -> Result<PathBuf, String> {
-        let (tool, style) = (self.tool, self.style);
+        let (tool, style, massif) = (self.tool, self.style, &self.massif);
         let whole = |file: &mut File| match tool {
             Tool::Cachegrind => outfmt::write_cachegrind(file, profile),
+            Tool::Dhat => outfmt::write_dhat(file, profile),
+            Tool::Massif => outfmt::write_massif(file, profile, massif),
             _ => outfmt::write_callgrind(file, profile, style),
         };
         let family = self.families.get_mut(&pid).ok_or("a part belongs to no process")?;
@@ -81,7 +85,7 @@ impl Files {
         let own = Some(&suffix).filter(|suffix| !suffix.is_empty());
         let destination = own.map_or(family.base.clone(), |it| Destination::at(with_suffix(family.base.path(), it)));
 
-        let outcome = if combine && family.begun {
+        let outcome = if combine && family.begun && !tool.is_for_heap() {
             destination.append(|file| outfmt::append_callgrind(file, profile, style))
         } else {
             destination.replace(whole).map(|_| self.count += 1)

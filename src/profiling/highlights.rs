@@ -10,7 +10,7 @@ const SHOWN: usize = 3;
 const WIDEST_NAME: usize = 56;
 
 pub struct Highlights {
-    /// The instructions of each function, by its name, file and object. `None` under Valgrind's tools.
+    /// The cycles or else the instructions of each function, by its name, file and object. `None` under Valgrind's tools.
     functions: Option<HashMap<[String; 3], u64>>,
     runtime: Option<Runtime>,
     has_seen_script: bool,
@@ -23,13 +23,14 @@ impl Highlights {
     }
 
     pub fn add(&mut self, profile: &Profile) {
+        let column = profile.events.iter().position(|event| event.name == "Cy").unwrap_or(0);
         for function in &profile.functions {
             let [name, file, object] = [function.name, function.file, function.object].map(|it| profile.names.text(it));
             self.has_seen_script |= object == "???" && file != "???";
             if let Some(functions) = &mut self.functions {
                 let key = [split_context(name).0, base_name(file), base_name(object)].map(String::from);
                 *functions.entry(key).or_default() +=
-                    function.lines.iter().filter_map(|it| it.costs.first()).sum::<u64>();
+                    function.lines.iter().filter_map(|it| it.costs.get(column)).sum::<u64>();
             }
         }
     }

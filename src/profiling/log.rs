@@ -42,7 +42,9 @@ impl Log {
         let header = match settings.tool {
             Tool::Callgrind => Some("Callgrind"),
             Tool::Cachegrind => Some("Cachegrind"),
-            Tool::Callgraph | Tool::Cachesim => None,
+            Tool::Dhat => Some("DHAT"),
+            Tool::Massif => Some("Massif"),
+            Tool::Callgraph | Tool::Cachesim | Tool::Cycles => None,
         };
         let verbosity = 1 + i32::from(output.verbose) - i32::from(output.quiet);
         Ok(Self { target, verbosity, header, open_line: None })

@@ -1,6 +1,7 @@
 //! A profiling run, from checking the program to ending with its status.
 
 mod answers;
+mod caveats;
 mod children;
 mod conditions;
 mod destination;
@@ -174,8 +175,8 @@ impl<'a> Profiler<'a> {
 
     /// Prints the figures, where the profile is, what could make it vary, and all warnings.
     fn report(&self, run: &collect::Run, ending: Ending) {
-        let (totals, warnings) = (Totals::new(&run.events(), &run.totals()), run.warnings());
         let results = &mut *self.results.borrow_mut();
+        let (totals, warnings) = (results.caveats.shown(Totals::new(&run.events(), &run.totals())), run.warnings());
         let first = results.first();
         match self.product {
             Product::Profiles => results.print_summary(&totals),
@@ -195,11 +196,22 @@ impl<'a> Profiler<'a> {
         if !advice.is_empty() {
             results.log.info(first, &format!("Another run may differ, because the program\n  {}", advice.join("\n  ")));
         }
+        results.caveats.notes().into_iter().for_each(|note| results.log.info(first, &note));
         let refusals = Vec::from_iter(results.conditions.refusals().filter(|_| ending != Ending::Exited(0)));
         let seeded = results.conditions.has(sim::Hazard::SeededSecrets) && self.settings.verify.is_some();
         let seeded = Vec::from_iter(seeded.then(|| conditions::SEEDED_SECRETS.to_owned()));
         let scripts = Vec::from_iter(results.highlights.missing_scripts());
-        for warning in [seeded, scripts, self.notes.clone(), self.library.warnings(), warnings, refusals].concat() {
+        for warning in [
+            seeded,
+            scripts,
+            results.caveats.warnings(),
+            self.notes.clone(),
+            self.library.warnings(),
+            warnings,
+            refusals,
+        ]
+        .concat()
+        {
             results.warn(&warning);
         }
     }
@@ -257,7 +269,7 @@ fn launch(settings: &Settings, program: Program) -> Launch {
 
 /// Warnings that are known before the run.
 fn notes(settings: &Settings, program: &Program) -> Vec<String> {
-    let mut notes = settings.warnings.clone();
+    let mut notes = Vec::new();
     if settings.cpu_was_lowered {
         notes.push(
             "this host lacks x86-64-v3, so the program saw an x86-64-v2 processor; compare its counts only with runs \

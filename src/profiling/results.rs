@@ -1,14 +1,16 @@
 //! Takes what the collectors produce, and passes it on to the files and the log.
 
+use super::caveats::ModelCaveats;
 use super::conditions::Conditions;
 use super::files::Files;
 use super::highlights::Highlights;
 use super::log::Log;
-use super::summary::summary;
+use super::summary::{dhat_summary, summary};
 use super::template::ProcessName;
 use super::totals::Totals;
 use super::verify::Digest;
 use crate::options::{Settings, Tool};
+use callgraph::caveat;
 use callgraph::extras::Kinship;
 use callgraph::profile::{Event, Profile};
 use events::{Failure, Pid};
@@ -57,6 +59,7 @@ pub struct Results {
     /// Why each part that could not be written was not. The program runs on regardless.
     pub write_failures: Vec<String>,
     pub highlights: Highlights,
+    pub caveats: ModelCaveats,
     recorder: Recorder,
     /// What tells this run from all others.
     run: String,
@@ -82,6 +85,7 @@ impl Results {
             write_failures: Vec::new(),
             writing: if settings.verify.is_some() { Writing::Later(Vec::new()) } else { Writing::AtOnce },
             highlights: Highlights::new(settings),
+            caveats: ModelCaveats::default(),
             recorder: Recorder::new(library.clone()),
             run: format!("{}-{}", SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis(), std::process::id()),
             tool: settings.tool,
@@ -143,6 +147,17 @@ impl Results {
         if !matches!(self.writing, Writing::Repeating(_)) {
             self.highlights.add(&profile);
         }
+        self.caveats.add(&profile.header);
+        // As in Valgrind, the heap of a program goes with it.
+        if self.tool.is_for_heap() && ended_at_exec(&profile) {
+            return Ok(());
+        } else if self.tool == Tool::Dhat
+            && last
+            && !self.is_silenced(pid)
+            && caveat::unseen_heap(&profile.header).is_none()
+        {
+            self.log.info(pid, &format!("\n{}", dhat_summary(&profile.extras().heap)));
+        }
         let process = self.live.entry(pid).or_default();
         if !last && ended_at_exec(&profile) && process.command.is_none() && process.held.len() < MOST_HELD {
             process.held.push(profile);
@@ -174,7 +189,7 @@ impl Results {
         let mut kinship = Kinship::default();
         kinship.run = Some(self.run.clone()).filter(|_| Kinship::read(header) != kinship);
         header.descriptions.extend(kinship.descriptions());
-        if self.files.is_some() && self.tool != Tool::Cachegrind {
+        if self.files.is_some() && self.tool.format() == "callgrind" {
             self.recorder.record(&mut profile);
         }
         self.take_step(Step::Write(pid, Box::new(profile), last));
@@ -212,10 +227,13 @@ impl Results {
     fn finish_process(&mut self, pid: Pid, counts: &[u64]) {
         self.live.remove(&pid);
         self.take_step(Step::End(pid));
-        let totals = Totals::new(&self.events, counts);
+        let totals = self.caveats.shown(Totals::new(&self.events, counts));
         if self.first == Some(pid) {
             self.first_totals = totals;
-        } else if (self.log.is_separate() || self.log.is_verbose()) && !self.is_silenced(pid) {
+        } else if (self.log.is_separate() || self.log.is_verbose())
+            && !self.is_silenced(pid)
+            && !self.tool.is_for_heap()
+        {
             self.log.info(pid, &format!("\n{}", summary(&totals, self.tool)));
         }
     }
@@ -236,6 +254,7 @@ impl Results {
     pub fn print_summary(&mut self, tree: &Totals) {
         let (first, count) = (self.first(), self.processes.len());
         let text = match count {
+            _ if self.tool.is_for_heap() => return,
             0 | 1 => summary(tree, self.tool),
             _ if self.log.is_separate() => {
                 let instructions = super::with_commas(tree.sum("Ir"));

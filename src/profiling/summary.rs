@@ -2,6 +2,7 @@
 
 use super::totals::{Totals, with_commas};
 use crate::options::Tool;
+use callgraph::memory::{Amount, Heap};
 
 /// The lines of the summary.
 pub fn summary(totals: &Totals, tool: Tool) -> String {
@@ -20,7 +21,20 @@ pub fn summary(totals: &Totals, tool: Tool) -> String {
         table.split("Mispredicts:", ("Bcm", "Bim"), BRANCHES);
         table.split_rate("Mispred rate:", ("Bcm", "Bim"), ("Bc", "Bi"), BRANCHES);
     }
+    table.further_models();
     table.text
+}
+
+/// The lines with which DHAT's log ends.
+pub fn dhat_summary(heap: &Heap) -> String {
+    let blocks = |it: Amount| format!("{} bytes in {} blocks", with_commas(it.bytes), with_commas(it.blocks));
+    let [total, peak, end, ..] = heap.figures().amounts().map(blocks);
+    let usages = || heap.stacks.iter().map(|stack| &stack.usage);
+    let [reads, writes] =
+        [usages().map(|it| it.bytes_read).sum(), usages().map(|it| it.bytes_written).sum()].map(with_commas);
+    format!(
+        "Total:     {total}\nAt t-gmax: {peak}\nAt t-end:  {end}\nReads:     {reads} bytes\nWrites:    {writes} bytes\n"
+    )
 }
 
 /// The events of the two halves of a figure, or the words for them.
@@ -51,6 +65,28 @@ impl Table<'_> {
         self.split("LL refs:", self.totals.reaching_last_level(), ACCESSES);
         self.split("LL misses:", ("ILmr DLmr", "DLmw"), ACCESSES);
         self.split_rate("LL miss rate:", ("ILmr DLmr", "DLmw"), ("Ir Dr", "Dw"), ACCESSES);
+    }
+
+    fn further_models(&mut self) {
+        let groups: [&[(&str, &str)]; 4] = [
+            &[("Cycles:", "Cy")],
+            &[
+                ("Allocations:", "Allocs"),
+                ("Bytes:", "AllocBytes"),
+                ("  at the peak:", "PeakBytes"),
+                ("  never freed:", "EndBytes"),
+            ],
+            &[("Pages touched:", "Pages")],
+            &[("False sharing:", "FalseShare"), ("True sharing:", "TrueShare")],
+        ];
+        for group in groups.into_iter().filter(|group| self.totals.has(group[0].1)) {
+            self.text.push('\n');
+            group.iter().for_each(|(label, event)| self.count(label, event));
+            for part in report::CYCLE_PARTS.into_iter().filter(|_| group[0].1 == "Cy") {
+                let share = format!("  ({:4.1}%)", self.totals.percent(part, "Cy"));
+                self.row(&format!("  {part}:"), &with_commas(self.totals.sum(part)), &share);
+            }
+        }
     }
 
     fn count(&mut self, label: &str, event: &str) {
@@ -88,7 +124,7 @@ impl Table<'_> {
     }
 
     fn row(&mut self, label: &str, figure: &str, rest: &str) {
-        let width = self.width("Ir");
+        let width = ["Ir", "Cy", "AllocBytes"].map(|event| self.width(event)).into_iter().fold(0, usize::max);
         self.text += &format!("{label:15}{figure:>width$}{rest}\n");
     }
 }

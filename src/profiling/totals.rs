@@ -14,6 +14,11 @@ impl Totals {
         self.0.iter().map(|(event, count)| (event, *count))
     }
 
+    pub fn without(mut self, names: &[&str]) -> Self {
+        self.0.retain(|(event, _)| !names.contains(&event.name.as_str()));
+        self
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.iter().any(|(event, _)| event.name == name)
     }

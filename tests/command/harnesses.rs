@@ -55,7 +55,7 @@ fn takes_the_command_line_of_codspeed() {
     let costs = Costs::read([job.folder().join(&names(job.folder())[0])]);
     let triggers: Vec<_> = costs.headers.iter().filter(|(key, _)| key == "Trigger").map(|(_, text)| text).collect();
     assert_eq!(triggers, ["Client Request: first", "Client Request: second", "Program termination"]);
-    assert_has(&std::fs::read_to_string(job.folder().join("log")).unwrap(), "--cycle-estimation has no effect");
+    assert!(costs.total("Cy") > 0);
     assert_eq!(costs.header("Secure randomness"), Some("seeded"));
     assert_eq!((costs.incoming("measured", "calls"), costs.total("sysCount")), (2, 2));
 }

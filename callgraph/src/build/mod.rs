@@ -109,7 +109,7 @@ impl<'a, S: Symbols> Builder<'a, S> {
     /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
     #[inline]
     pub fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
-        let (payer, place) = self.as_shown(payer, place);
+        let (payer, place) = self.graph.contexts().as_shown(payer, place);
         if self.batch.len() == BATCH || payer != self.batch_payer {
             self.place_batch();
             self.batch_payer = payer;
@@ -131,7 +131,7 @@ impl<'a, S: Symbols> Builder<'a, S> {
     pub fn finish(mut self, harvest: Harvest) -> Profile {
         self.place_batch();
         for call in harvest.calls {
-            let (caller, site) = self.as_shown(call.caller, call.site);
+            let (caller, site) = self.graph.contexts().as_shown(call.caller, call.site);
             let (owner, callee) = (self.owner(caller, site, &call.costs, 0), self.payer_index(call.callee));
             let (site, target) = (self.position(site), self.position(call.target));
             self.function(owner).calls.push(Call { site, callee, target, count: call.count, costs: call.costs });
@@ -144,12 +144,6 @@ impl<'a, S: Symbols> Builder<'a, S> {
         }
         self.profile.functions.iter_mut().for_each(merge_duplicates);
         self.profile
-    }
-
-    #[inline]
-    fn as_shown(&self, payer: Payer, place: Place) -> (Payer, Place) {
-        let contexts = self.graph.contexts();
-        (contexts.shown(payer), contexts.get(payer).site.unwrap_or(place))
     }
 
     fn place_batch(&mut self) {

@@ -7,6 +7,7 @@
 use super::Graph;
 use crate::arcs::{Arc, Details, Origin};
 use crate::meter::{Meter, NO_NODE};
+use crate::paths::PathId;
 use crate::rows::{MINUS_ONE, add_times};
 use crate::shadow::Frame;
 use crate::{ArcId, MAX_EVENTS, Payer, Place};
@@ -106,7 +107,7 @@ impl<const EVENTS: usize> FastPath<'_, EVENTS> {
             return None;
         }
         frame.sp = if is_tail { caller.sp } else { sp };
-        (frame.arc, frame.weight) = (first, 0);
+        (frame.arc, frame.weight, frame.path) = (first, 0, PathId::UNKNOWN);
         let mut arc = self.arcs.get_mut(first.index())?;
         frame.function = arc.function;
         let activations = self.activations.get_mut(arc.function.index())?;

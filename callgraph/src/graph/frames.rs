@@ -3,6 +3,7 @@
 use super::{Fired, Graph};
 use crate::arcs::{Arc, Details, Origin};
 use crate::meter::NO_NODE;
+use crate::paths::PathId;
 use crate::profile::Costs;
 use crate::rows::{MINUS_ONE, add_times};
 use crate::shadow::{Frame, Level};
@@ -44,7 +45,8 @@ impl Graph {
         self.arcs.add_cost(id, &self.totals, MINUS_ONE.wrapping_mul(calls.into()));
         let weight = if calls > 1 || self.arcs.details[id.index()].has_triggers { calls } else { 0 };
         let node = self.node_above_top(id);
-        self.push(Frame { sp, arc: id, payer: self.arcs.hot[id.index()].callee, function, node, weight });
+        let payer = self.arcs.hot[id.index()].callee;
+        self.push(Frame { sp, arc: id, payer, function, node, weight, path: PathId::UNKNOWN });
         (first, id)
     }
 
@@ -83,7 +85,15 @@ impl Graph {
         self.thread.shadow.inside += u64::from(confines(code, function));
         let stacks = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut());
         let node = stacks.map_or(NO_NODE, |stacks| stacks.child(NO_NODE, payer));
-        self.push(Frame { sp: Frame::UNBOUNDED, arc: Frame::ROOT, payer, function, node, weight: 1 });
+        self.push(Frame {
+            sp: Frame::UNBOUNDED,
+            arc: Frame::ROOT,
+            payer,
+            function,
+            node,
+            weight: 1,
+            path: PathId::EMPTY,
+        });
     }
 
     pub(super) fn push_moved(&mut self) {
@@ -221,7 +231,7 @@ impl Graph {
             (Action::CollectIn, true) => self.thread.shadow.inside += 1,
             (Action::CollectIn, false) => self.thread.shadow.inside -= 1,
             (Action::ZeroBefore | Action::DumpBefore, false) | (Action::DumpAfter, true) => {}
-            _ => self.fired.push(Fired { action, function, entered, partition: self.partition() }),
+            _ => self.fired.push_back(Fired { action, function, entered, partition: self.partition() }),
         }
     }
 }

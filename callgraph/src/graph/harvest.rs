@@ -42,11 +42,14 @@ impl Graph {
     }
 
     fn take_costs(&mut self, only: Option<Partition>, now: u64, purpose: Purpose) -> BTreeMap<Partition, Harvest> {
-        let mut harvests = BTreeMap::new();
+        let mut harvests = BTreeMap::<_, Harvest>::new();
         self.end_interval_in(now, only);
         self.save_totals();
         self.for_each_shadow(|arcs, _, shadow| add_open_calls(arcs, shadow, 1));
         self.harvest_calls(only, purpose, &mut harvests);
+        for call in self.paths.harvest() {
+            harvests.entry(self.contexts.get(call.caller).partition).or_default().calls.push(call);
+        }
         self.harvest_meter(only, &mut harvests);
         self.for_each_shadow(|arcs, contexts, shadow| {
             add_open_calls(arcs, shadow, MINUS_ONE);

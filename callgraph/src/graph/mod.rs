@@ -15,10 +15,11 @@ pub use transfers::{Hop, Leap, Outcome};
 use crate::arcs::Arcs;
 use crate::context::Contexts;
 use crate::meter::{Intervals, Meter, StackTree};
+use crate::paths::{CallSite, Paths};
 use crate::shadow::{Frame, ShadowStack};
 use crate::suspended::Suspended;
 use crate::{Action, FunctionId, MAX_EVENTS, Partition, Payer, Place};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 /// What holds for a whole graph.
 #[derive(Clone, Copy, Debug)]
@@ -103,8 +104,9 @@ pub struct Graph {
     contexts: Contexts,
     waiting: BTreeMap<u32, Thread>,
     suspended: Suspended,
-    fired: Vec<Fired>,
+    fired: VecDeque<Fired>,
     everywhere: bool,
+    paths: Paths,
 }
 
 impl Graph {
@@ -125,8 +127,9 @@ impl Graph {
             contexts: Contexts::new(),
             waiting: BTreeMap::new(),
             suspended: Suspended::default(),
-            fired: Vec::new(),
+            fired: VecDeque::new(),
             everywhere: false,
+            paths: Paths::default(),
         }
     }
 
@@ -179,7 +182,13 @@ impl Graph {
     /// Takes the triggers that have fired, oldest first.
     #[inline]
     pub fn take_fired(&mut self) -> Vec<Fired> {
-        std::mem::take(&mut self.fired)
+        std::mem::take(&mut self.fired).into()
+    }
+
+    /// Takes the oldest of them.
+    #[inline]
+    pub fn next_fired(&mut self) -> Option<Fired> {
+        self.fired.pop_front()
     }
 
     /// The partition of the running thread.
@@ -213,6 +222,36 @@ impl Graph {
             let shown = details.is_none_or(|details| !details.hidden);
             shown.then_some(Activation { payer: frame.payer, site: reached })
         })
+    }
+
+    /// The instruction at `place` in the running function, with the calls that have led there.
+    #[doc(hidden)]
+    pub fn site_at(&mut self, place: Place) -> Option<CallSite> {
+        self.paths.site(&mut self.thread.shadow.frames, place, &self.arcs, &self.contexts)
+    }
+
+    /// The same for the instruction that made the newest call.
+    #[doc(hidden)]
+    #[inline]
+    pub fn site_of_call(&mut self) -> Option<CallSite> {
+        let (newest, older) = self.thread.shadow.frames.split_last_mut()?;
+        self.paths.site(older, self.arcs.details.get(newest.arc.index())?.site, &self.arcs, &self.contexts)
+    }
+
+    /// The calls through which sites have been reached.
+    #[doc(hidden)]
+    pub fn paths(&self) -> &Paths {
+        &self.paths
+    }
+
+    /// Adds to the calls and to the stack that led to `site`, however long ago they ended. Its self cost is left to
+    /// the owner, who must take the next harvest from its partition.
+    #[doc(hidden)]
+    pub fn charge_callers(&mut self, site: CallSite, costs: &[u64]) {
+        self.paths.charge(site, costs);
+        if let Some(stacks) = self.meter.as_mut().and_then(|meter| meter.stacks.as_mut()) {
+            crate::rows::add_times(stacks.costs.touch(site.node as usize), costs, 1);
+        }
     }
 
     fn find_thread(&self, number: u32) -> Option<&Thread> {

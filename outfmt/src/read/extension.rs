@@ -3,6 +3,7 @@
 use super::error::Problem;
 use super::fields::Fields;
 use super::header::MAX_EVENTS;
+use super::memory::MemoryLines;
 use crate::builder::Builder;
 use crate::extension::{DATA_KINDS, data_kind_name};
 use callgraph::extras::{InlineSite, LineHash};
@@ -12,6 +13,7 @@ use callgraph::profile::{Build, Costs, DataCost, FunctionIndex, Sample, StackInd
 #[derive(Default)]
 pub struct Extensions {
     functions: Vec<FunctionIndex>,
+    memory: MemoryLines,
 }
 
 impl Extensions {
@@ -75,8 +77,7 @@ impl Extensions {
                     profile.extras_mut().inlined_at.insert((object, address), site);
                 }
             }
-            // A later rgrind may add keywords without a new version.
-            _ => {}
+            _ => self.memory.line(keyword, fields, text, profile)?,
         }
         Ok(())
     }

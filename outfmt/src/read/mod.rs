@@ -8,6 +8,7 @@ mod fields;
 mod header;
 mod ids;
 mod lines;
+mod memory;
 mod part;
 mod plain;
 

@@ -9,6 +9,7 @@ use std::io;
 pub fn write_extensions(sink: &mut Sink, profile: &Profile, order: &Order) -> io::Result<()> {
     write_builds(sink, profile, order)?;
     write_sources(sink, profile, order)?;
+    super::memory::write_memory(sink, profile)?;
     let numbers = write_functions(sink, profile, order)?;
     for node in &profile.stacks {
         let parent = node.parent.map_or(0, |parent| u64::from(parent.0) + 1);

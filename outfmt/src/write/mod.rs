@@ -3,9 +3,15 @@
 mod body;
 mod cachegrind;
 mod callgrind;
+mod dhat;
 mod extension;
+mod frames;
+mod massif;
+mod memory;
 mod order;
 mod sink;
 
 pub use cachegrind::write_cachegrind;
 pub use callgrind::{Style, append_callgrind, write_callgrind};
+pub use dhat::write_dhat;
+pub use massif::{MassifStyle, write_massif};

@@ -6,8 +6,9 @@ use super::profiler::{Machine, Profiler, Recording};
 use super::provenance::Provenance;
 use super::temporary::TemporaryFolder;
 use super::{Benchmark, Finding, google, mean, program};
+use crate::diff::Limit;
 use crate::{Error, Run, printable};
-use callgraph::caveat::{Caveats, SUFFIX_MATCH};
+use callgraph::caveat::{Caveats, SUFFIX_MATCH, unseen_heap};
 use callgraph::profile::{Header, Profile};
 use outfmt::Merger;
 use std::collections::BTreeSet;
@@ -31,16 +32,20 @@ pub struct Sample {
     pub is_doubtful: bool,
     /// What the profiler saw that may make the next run differ.
     pub hazards: BTreeSet<String>,
+    /// Why its heap events miss allocations, if they do.
+    pub unseen_heap: Option<String>,
 }
 
 impl Sample {
-    fn new<'a>(profile: Profile, headers: impl Iterator<Item = &'a Header>) -> Self {
+    fn new<'a>(profile: Profile, headers: impl Iterator<Item = &'a Header> + Clone) -> Self {
+        let unseen_heap = headers.clone().find_map(unseen_heap);
         let lists =
             headers.flat_map(|header| &header.descriptions).filter(|(key, list)| key == "Hazards" && list != "none");
         Self {
             profile,
             warnings: Vec::new(),
             is_doubtful: false,
+            unseen_heap,
             hazards: lists.flat_map(|(_, list)| list.split(", ")).map(String::from).collect(),
         }
     }
@@ -73,6 +78,13 @@ pub fn measure(profiler: Profiler, benchmark: &Benchmark, root: &Path, tell: imp
         }
     });
     let mut measurements = measured.unwrap_or_else(|failure| alone(Err(failure)));
+    for Measurement { benchmark, sample } in &mut measurements {
+        match sample.as_mut().ok().and_then(|sample| Some((sample.unseen_heap.take()?, sample))) {
+            Some((why, _)) if benchmark.limits.iter().any(Limit::is_on_heap) => *sample = Err(why.into()),
+            Some((why, sample)) => sample.warnings.push(why),
+            None => {}
+        }
+    }
     let root = Path::new(".").join(root).canonicalize().unwrap_or_default();
     let program =
         matches!(benchmark.method, Method::Iteration { .. }).then(|| Path::new(&benchmark.command[0]).canonicalize());

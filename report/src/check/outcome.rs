@@ -5,7 +5,7 @@ use super::baseline::{self, Baseline, UPDATE};
 use super::benchmark::{Failure, Method};
 use super::measure::Sample;
 use crate::diff::{Allowance, FunctionPair, Limit, Verdict, growth};
-use crate::{Comparison, Error, Metric, Summary};
+use crate::{Comparison, Error, Metric, Summary, reasons};
 use callgraph::profile::Profile;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -93,16 +93,20 @@ pub(super) struct Growth {
     /// Nothing if the function is new, or was too small for the baseline.
     pub old: Option<u64>,
     pub new: u64,
+    /// For cycles: the part of them that has grown most.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mostly: Option<String>,
 }
 
 impl Growth {
-    fn new(pair: &FunctionPair, metric: &Metric, [old, new]: [&[u64]; 2]) -> Self {
+    fn new(comparison: &Comparison, pair: &FunctionPair, metric: &Metric, [old, new]: [&[u64]; 2]) -> Self {
         Self {
             name: pair.latest.name.clone(),
             place: pair.latest.whereabouts().map(String::from),
             event: metric.name.clone(),
             old: pair.old.map(|_| metric.count(old)),
             new: metric.count(new),
+            mostly: comparison.growth_of_parts(metric, [old, new]).and_then(reasons::of_change),
         }
     }
 }
@@ -263,7 +267,7 @@ fn grown(comparison: &Comparison, metric: &Metric) -> Vec<Growth> {
     let changed = comparison.changed(metric).into_iter().filter(|pair| growth(metric, pair.own()) > 0);
     let least = metric.count(&comparison.old.totals) / baseline::SMALLEST_SHARE;
     let grown = changed.filter(|pair| pair.old.is_some() || metric.count(&pair.latest.own) > least);
-    grown.take(EXPLAINING_FUNCTIONS).map(|pair| Growth::new(&pair, metric, pair.own())).collect()
+    grown.take(EXPLAINING_FUNCTIONS).map(|pair| Growth::new(comparison, &pair, metric, pair.own())).collect()
 }
 
 /// A function that now calls `strlen` in a loop has hardly grown itself, yet it is the one to name.
@@ -280,7 +284,11 @@ fn grown_callers(comparison: &Comparison, metric: &Metric, is_iteration: bool) -
     callers.retain(|pair| !(is_iteration && is_library(&pair.latest.name)));
     callers.retain(|pair| !SCAFFOLDING.iter().any(|start| pair.latest.name.starts_with(start)));
     callers.sort_by_key(|pair| metric.count(&pair.latest.inclusive));
-    callers.iter().take(EXPLAINING_CALLERS).map(|pair| Growth::new(pair, metric, pair.inclusive())).collect()
+    callers
+        .iter()
+        .take(EXPLAINING_CALLERS)
+        .map(|pair| Growth::new(comparison, pair, metric, pair.inclusive()))
+        .collect()
 }
 
 /// Most hazards, such as asking for the process id, never move a count, so they are named only if one `has_moved`.

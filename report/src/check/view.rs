@@ -6,6 +6,7 @@ use super::{Outcome, Results, Status, kept};
 use crate::diff::Verdict;
 use crate::diff::change_columns;
 use crate::document::{Cell, Document, TableOf, Tone};
+use crate::reasons;
 
 /// What there is to say about a benchmark, the most pressing first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -193,7 +194,15 @@ impl Outcome {
             }
             None => verdict.sentence(),
         });
-        self.error.iter().cloned().chain(exceeded).chain(self.toolchain.iter().cloned()).collect()
+        self.error.iter().cloned().chain(exceeded).chain(self.reason()).chain(self.toolchain.iter().cloned()).collect()
+    }
+
+    /// Which part of the cycles has grown, if they are over a limit.
+    fn reason(&self) -> Option<String> {
+        self.limits.iter().find(|verdict| !verdict.passed && verdict.event == reasons::CYCLES)?;
+        let total = |part| self.totals.iter().find(|total| total.event == part);
+        let growth = |part| total(part).and_then(|it| Some(i128::from(it.new) - i128::from(it.old?))).unwrap_or(0);
+        reasons::sentence(reasons::CYCLE_PARTS.map(growth))
     }
 
     /// Adds what went wrong, and the functions that grew.
@@ -217,6 +226,7 @@ fn growth_table<'a>(cost: &str, noun: &str, rows: &'a [Growth]) -> TableOf<'a, &
     let mut table = TableOf::<&Growth>::new(None, rows.iter().collect());
     table.shown(cost, |&growth| Cell::word(&growth.event));
     change_columns(&mut table, |growth| [growth.old, Some(growth.new)]);
+    table.shown("Mostly", |&growth| growth.mostly.as_ref().map(Cell::word));
     table.shown(noun, |&growth| Cell::name(&growth.name));
     table.shown("Where", |&growth| growth.place.as_ref().map(Cell::name));
     table

@@ -3,7 +3,7 @@
 use super::Comparison;
 use crate::document::{Cell, TableOf, Tone, grouped};
 use crate::select::no_match;
-use crate::{Error, Metric};
+use crate::{Error, Metric, reasons};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::str::FromStr;
@@ -127,12 +127,24 @@ pub struct Verdict {
 }
 
 impl Limit {
+    /// Whether its event is one of `--heap`.
+    pub fn is_on_heap(&self) -> bool {
+        callgraph::memory::HEAP_EVENTS.iter().any(|event| event.eq_ignore_ascii_case(&self.event))
+    }
+
     /// Holds `comparison` against this limit. It is an error if the limit could never fail.
     pub fn judge(&self, comparison: &Comparison) -> Result<Vec<Verdict>, Error> {
         let metric = comparison.metrics.find(&self.event)?;
         if metric.per.is_some() {
             return Err(Error::Refused(format!(
                 "{} is a rate; limit a count, such as the misses behind it",
+                metric.name
+            )));
+        }
+        let is_relative = !matches!(self.allowance, Allowance::Ceiling(_)) && reasons::is_of_cycles(&metric.name);
+        if let Some(change) = comparison.cycle_model_change().filter(|_| is_relative) {
+            return Err(Error::Refused(format!(
+                "{change}, so {} cannot be compared; measure the old version again (`rgrind check --update`)",
                 metric.name
             )));
         }

@@ -17,7 +17,8 @@ pub use view::Judgement;
 
 use crate::html::Side;
 use crate::select::Selector;
-use crate::{Error, Metric, Metrics};
+use crate::{Error, Metric, Metrics, reasons};
+use callgraph::caveat::CYCLE_MODEL;
 use lines::Alignment;
 use rustc_hash::FxHashMap;
 use sequence::Partners;
@@ -130,6 +131,17 @@ impl Comparison {
     /// A function that is gone keeps a limit on it from passing to one that only ends like it.
     fn selector(&self, pattern: &str) -> Selector {
         Selector::among(pattern, self.old.functions.iter().chain(&self.new.functions).map(|it| it.name.as_str()))
+    }
+
+    /// A phrase, if the runs' cycles come from different versions of the model. No other event depends on that.
+    pub(crate) fn cycle_model_change(&self) -> Option<String> {
+        let [old, new] = [self.old.machine.get(CYCLE_MODEL)?, self.new.machine.get(CYCLE_MODEL)?];
+        (old != new).then(|| format!("the cycle model was `{old}` and is `{new}`"))
+    }
+
+    /// How much each part of `metric` has grown, if it has parts.
+    pub(crate) fn growth_of_parts(&self, metric: &Metric, costs: [&[u64]; 2]) -> Option<[i128; 5]> {
+        Some(reasons::parts(metric, &self.metrics)?.map(|part| growth(part, costs)))
     }
 
     /// The totals before and after.

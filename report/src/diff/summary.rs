@@ -4,6 +4,7 @@ use crate::names::{stable_name, stable_object};
 use crate::paths::{ShortPaths, inline_site};
 use crate::select::Selector;
 use crate::{CallGraph, Grouping, Run};
+use callgraph::caveat::CYCLE_MODEL;
 use callgraph::profile::{CostLine, Costs, Event, Formula, Function, FunctionIndex, Name, Profile};
 use outfmt::add_costs;
 use rustc_hash::FxHashMap;
@@ -11,7 +12,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The `desc:` keys that describe the machine, besides those of caches and TLBs.
-const MACHINE_KEYS: [&str; 5] = ["Counting rules", "CPU", "Clock", "Seed", "Hermetic"];
+const MACHINE_KEYS: [&str; 6] = ["Counting rules", "CPU", "Clock", "Seed", "Hermetic", CYCLE_MODEL];
 
 /// The costs of a run, under names that do not depend on the build or its folder.
 #[derive(Clone, Debug, Default)]
@@ -177,10 +178,11 @@ impl Summary {
         self.events = columns.iter().map(|&column| self.events[column].clone()).collect();
     }
 
-    /// A phrase for each part of the machine that both runs describe, but differently.
+    /// A phrase for each part of the machine that both runs describe, but differently. The cycle model is left to
+    /// the limits on its own events.
     pub fn unlike(&self, new: &Self) -> Vec<String> {
         let both = self.machine.iter().filter_map(|(key, old)| Some((key, old, new.machine.get(key)?)));
-        both.filter(|(_, old, new)| old != new)
+        both.filter(|(key, old, new)| old != new && *key != CYCLE_MODEL)
             .map(|(key, old, new)| format!("{key} was `{old}` and is `{new}`"))
             .collect()
     }

@@ -5,7 +5,7 @@ use super::{Comparison, FunctionPair, Limit, LinePair, Verdict, growth};
 use crate::document::{Cell, Document, TableOf, Tone};
 use crate::select::suffix_note;
 use crate::view::cut;
-use crate::{Error, Metric};
+use crate::{Error, Metric, reasons};
 use std::collections::BTreeSet;
 
 /// A comparison, held against limits.
@@ -32,7 +32,9 @@ impl<'a> Judgement<'a> {
             metrics.insert(0, metric.clone());
         }
         let patterns = limits.iter().filter_map(|limit| limit.function.as_deref());
-        let warnings = patterns.filter(|pattern| comparison.selector(pattern).is_suffix).map(suffix_note).collect();
+        let suffixes = patterns.filter(|pattern| comparison.selector(pattern).is_suffix).map(suffix_note);
+        let model = comparison.cycle_model_change().map(|change| change + ", so a change of Cy may be the model's");
+        let warnings = suffixes.chain(model).collect();
         Ok(Self { comparison, verdicts, warnings, metrics })
     }
 
@@ -56,6 +58,9 @@ impl<'a> Judgement<'a> {
         let mut document = Document::default();
         document.fact("passed", self.passed());
         document.table(self.totals_table());
+        let reason =
+            self.comparison.growth_of_parts(self.metric(), self.comparison.totals()).and_then(reasons::sentence);
+        reason.into_iter().for_each(|reason| document.sentence(reason, Tone::Plain));
 
         let changes = |costs: [&[u64]; 2]| self.metrics.iter().any(|metric| growth(metric, costs) != 0);
         let size = |costs: [&[u64]; 2]| -growth(self.metric(), costs).abs();
@@ -112,6 +117,10 @@ impl<'a> Judgement<'a> {
         costs: impl Fn(&R) -> [Option<&'a [u64]>; 2] + Copy + 'a,
     ) {
         change_columns(table, move |row| costs(row).map(|side| side.map(|costs| self.metric().count(costs))));
+        table.shown("Mostly", move |row| {
+            let growths = self.comparison.growth_of_parts(self.metric(), costs(row).map(Option::unwrap_or_default));
+            growths.and_then(reasons::of_change).map(Cell::word)
+        });
         for metric in &self.metrics[1..] {
             let sides = move |row: &R| costs(row).map(Option::unwrap_or_default);
             table.shown(&metric.name, move |row| Cell::Growth(growth(metric, sides(row))));

@@ -5,7 +5,7 @@ use crate::labels::Labeller;
 use crate::metric::Terms;
 use crate::names::class_of;
 use crate::paths::ShortPaths;
-use crate::{Error, Metric, Metrics};
+use crate::{Error, Metric, Metrics, reasons};
 use callgraph::profile::{Costs, Event, Header, Names};
 use serde::{Serialize, Serializer};
 use std::collections::BTreeMap;
@@ -86,14 +86,14 @@ impl PageData {
     pub fn new(title: String, metrics: &Metrics, options: Options) -> Result<Self, Error> {
         let first = match options.event {
             Some(name) => Some(metrics.find(name)?),
-            None => metrics.all().first(),
+            None => metrics.usual(),
         };
         let first = first.ok_or_else(|| Error::Refused("the profile counts no events".into()))?;
         if first.per.is_some() {
             let name = &first.name;
             return Err(Error::Refused(format!("a page cannot open on the rate {name}; name an event, such as Ir")));
         }
-        let all = metrics.all().iter().map(|metric| MetricData::new(metric, metrics.counted()));
+        let all = metrics.all().iter().map(|metric| MetricData::new(metric, metrics));
         let (rates, sums) = all.partition(|metric| metric.per.is_some());
         Ok(Self {
             title,
@@ -158,10 +158,14 @@ struct MetricData {
     terms: Terms,
     per: Option<Terms>,
     formula: Option<String>,
+    /// The name and terms of each event that it is the sum of, if those give its reasons.
+    parts: Vec<(String, Terms)>,
 }
 
 impl MetricData {
-    fn new(metric: &Metric, events: &[Metric]) -> Self {
+    fn new(metric: &Metric, all: &Metrics) -> Self {
+        let (events, parts) = (all.counted(), reasons::parts(metric, all).into_iter().flatten());
+        let parts = parts.map(|part| (part.name.clone(), part.terms.clone())).collect();
         let sum = |terms: &Terms| {
             let term = |&(factor, column): &(i64, usize)| match factor {
                 1 => events[column].name.clone(),
@@ -175,7 +179,7 @@ impl MetricData {
         };
         let Metric { name, long_name, terms, per } = metric.clone();
         let usual = || MEANINGS.iter().find(|(event, _)| *event == name).map(|&(_, meaning)| meaning.to_owned());
-        Self { long_name: long_name.or_else(usual), name, terms, per, formula }
+        Self { long_name: long_name.or_else(usual), name, terms, per, formula, parts }
     }
 }
 

@@ -7,6 +7,7 @@ mod code;
 mod comparison;
 mod data;
 mod document;
+mod memory;
 mod profile;
 mod script;
 

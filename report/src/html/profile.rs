@@ -3,7 +3,7 @@
 use super::code::Listings;
 use super::data::{Columns, Counts, PageData, RunData};
 use super::document::Document;
-use super::{Options, Page};
+use super::{Options, Page, memory};
 use crate::annotate::{Lookup, Sources, Unavailable};
 use crate::paths::inline_site;
 use crate::processes::{self, Process};
@@ -25,6 +25,8 @@ struct ProfileData {
     processes: Vec<ProcessData>,
     /// The metrics that the table of data shows first, as far as the profile has them.
     data_metrics: [&'static str; 7],
+    allocations: Vec<memory::StackData>,
+    shared_lines: Vec<memory::LineData>,
 }
 
 #[derive(Serialize)]
@@ -62,6 +64,8 @@ struct PartData {
     /// Start, end, dominant function and cost.
     timeline: Vec<(u64, u64, usize, Counts)>,
     data: Vec<DataItem>,
+    /// Time, live bytes, and the most that were live since the one before.
+    live: Vec<[u64; 3]>,
 }
 
 #[derive(Serialize)]
@@ -104,8 +108,10 @@ pub fn profile_page(run: &Run, parts: &[Profile], lookup: &Lookup, options: Opti
     let graph = CallGraph::new(whole, Grouping::Function);
     let parts = parts.iter().map(|part| part.data(parts.len() > 1)).collect();
     let processes = processes::tree(run).into_iter().map(ProcessData::from).collect();
+    let (allocations, shared_lines) = (memory::stacks(whole), memory::shared_lines(whole));
     let (whole, cycles) = (all.graph_data(&graph), cycles(whole));
-    let data = ProfileData { page, whole, parts, cycles, processes, data_metrics: DATA_METRICS };
+    let data =
+        ProfileData { page, whole, parts, cycles, processes, data_metrics: DATA_METRICS, allocations, shared_lines };
     Ok(Page { html: document.finish(&data.page.title, &data), source_files: data.page.embedded.len() })
 }
 
@@ -196,6 +202,7 @@ impl<'a> PartView<'a> {
             stacks: stacks.collect(),
             timeline: self.timeline(),
             data: data.collect(),
+            live: profile.extras().heap.snapshots.iter().map(|it| [it.time, it.bytes, it.highest]).collect(),
         }
     }
 

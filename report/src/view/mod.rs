@@ -3,6 +3,7 @@
 mod calls;
 mod disassembly;
 mod flat;
+mod memory;
 mod records;
 mod source;
 mod tree;
@@ -16,7 +17,7 @@ use crate::graph::Node;
 use crate::names::{base_name, split_context};
 use crate::paths::ShortPaths;
 use crate::select::{Selector, no_match, suffix_note};
-use crate::{CallGraph, Error, Grouping, Metric, Metrics, Run};
+use crate::{CallGraph, Error, Grouping, Metric, Metrics, Run, reasons};
 use callgraph::profile::{Function, FunctionIndex};
 
 /// What all views have in common.
@@ -78,6 +79,11 @@ impl<'a> Viewer<'a> {
             let meaning = metric.long_name.as_ref().map(|long| format!("  ({long})")).unwrap_or_default();
             let total = Cell::from(metric.value(&self.graph.totals));
             document.sentence(format!("Total {}: {}{meaning}", metric.name, total.show()), Tone::Plain);
+            for part in reasons::parts(metric, &self.all_metrics).into_iter().flatten() {
+                let (count, meaning) = (part.count(&self.graph.totals), part.long_name.as_deref().unwrap_or_default());
+                let share = Cell::share(count, metric.count(&self.graph.totals));
+                document.sentence(format!("{:>8} {}  ({meaning})", share.show(), part.name), Tone::Faint);
+            }
         }
         document.fact("command", header.command.clone());
         document.fact("files", files);
@@ -112,6 +118,15 @@ impl<'a> Viewer<'a> {
                 table.shown("%", move |row| match of_metric(row, metric) {
                     Cell::Count(count) | Cell::AtMost(count) => Cell::share(count, total),
                     _ => Cell::Empty,
+                });
+            }
+            if let Some(parts) = reasons::parts(metric, &self.all_metrics).filter(|_| !heading.starts_with("Incl")) {
+                let of_metric = cell.clone();
+                table.shown("Mostly", move |row| {
+                    reasons::of_cost(parts.map(|part| match of_metric(row, part) {
+                        Cell::Count(count) | Cell::AtMost(count) => count.into(),
+                        _ => 0,
+                    }))
                 });
             }
         }

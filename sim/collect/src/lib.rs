@@ -25,6 +25,8 @@ mod scope;
 mod simd;
 
 pub use options::{Attribution, CacheOptions, MoreOptions, Options, Runtime, TimeUnit};
+#[doc(hidden)]
+pub use options::{HeapStyle, MassifOptions, MassifTime, OwnFunction};
 pub use output::{BacktraceLine, Output, Status, ThreadStatus};
 pub use process::{Process, READ_EVENT_REQUEST, Run};
 pub use scope::{EventKind, OpenCall, Reaction, Scope, Selector, ThreadEvent};

@@ -122,6 +122,77 @@ impl Default for Options {
 pub struct MoreOptions {
     /// The interpreter that the program is, or starts. Needs [`Attribution::Calls`].
     pub runtime: Option<Runtime>,
+    /// Whether allocations are counted. Needs [`Attribution::Calls`].
+    pub heap: bool,
+    /// By whose rules they are.
+    #[doc(hidden)]
+    pub heap_style: HeapStyle,
+    /// The program's own functions that return a new block.
+    #[doc(hidden)]
+    pub alloc_fns: Vec<OwnFunction>,
+    /// Those that free one.
+    #[doc(hidden)]
+    pub free_fns: Vec<OwnFunction>,
+    /// Whether first touches of data pages are counted.
+    pub page_sim: bool,
+    /// Whether lines that threads share are found. Needs [`Attribution::Calls`], and an engine that
+    /// [tells](events::Observer::thread_runnable) which threads could run.
+    pub sharing: bool,
+    /// Whether cycles are estimated.
+    pub cycle_sim: bool,
+}
+
+impl MoreOptions {
+    pub(crate) fn needs_addresses(&self) -> bool {
+        self.page_sim || self.sharing || self.cycle_sim || self.heap_style == HeapStyle::Dhat
+    }
+}
+
+/// Whose rules the heap is profiled by.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeapStyle {
+    /// rgrind's own.
+    #[default]
+    Events,
+    /// A reallocated block stays with its first stack, and the accesses to blocks are counted.
+    Dhat,
+    /// An empty block has no bytes, and some snapshots have the bytes of each stack.
+    Massif(MassifOptions),
+}
+
+/// Massif's options of these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MassifOptions {
+    /// `--heap-admin`.
+    pub heap_admin: u64,
+    /// `--time-unit`.
+    pub time_unit: MassifTime,
+    /// `--detailed-freq`, at least 1.
+    pub detailed_freq: usize,
+    /// `--max-snapshots`, at least 10.
+    pub max_snapshots: usize,
+}
+
+/// What Massif takes for time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MassifTime {
+    /// Instructions executed.
+    Instructions,
+    /// Millions of those, as on the virtual clock.
+    Milliseconds,
+    /// Bytes allocated and freed.
+    Bytes,
+}
+
+/// A function of the program's own allocator.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OwnFunction {
+    /// The pattern of its name.
+    pub pattern: String,
+    /// Which of its first four arguments is the size, or the block to free. `None` leaves that to its first call.
+    pub argument: Option<usize>,
 }
 
 /// An interpreter whose work is charged to the functions of its scripts.

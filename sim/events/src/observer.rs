@@ -1,6 +1,6 @@
 //! The receiver of one process's events.
 
-use crate::{GuestAddr, Layout, Tag, Trace};
+use crate::{AccessKind, GuestAddr, Layout, Tag, Trace};
 use std::any::Any;
 use std::ffi::OsString;
 use std::fs::File;
@@ -99,8 +99,8 @@ pub trait GuestMemory {
 /// Receives what one process does, starting in thread 1.
 ///
 /// Records may lag behind the program. All earlier records have been consumed before any call of a method from
-/// [`Self::restart`] down, except that `mapped` and `unmapped` wait only with [`Layout::arguments`]: a trace belongs
-/// to the code that was mapped when it was defined.
+/// [`Self::restart`] down, except that `mapped` and `unmapped` wait only with [`Self::watches_mappings`]: a trace
+/// belongs to the code that was mapped when it was defined.
 pub trait Observer {
     /// The layout that the observer wants now. Engines [restart](Self::restart) soon after it changes.
     fn layout(&self) -> Layout;
@@ -116,6 +116,14 @@ pub trait Observer {
     fn folds_stub(&mut self, _call: GuestAddr, _stub: GuestAddr) -> bool {
         false
     }
+
+    /// With [`Layout::arguments`]: whether [`Self::inspect`] is to follow the return instruction at `address`.
+    fn inspects(&mut self, _address: GuestAddr) -> bool {
+        false
+    }
+
+    /// With [`Layout::addresses`]: the bytes of the instructions of the trace that is defined next, one after another.
+    fn code_of_next_trace(&mut self, _code: &[u8]) {}
 
     /// Appends a tag for each exit. At most 4,000,000 exits are defined between restarts; many never run.
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>);
@@ -159,6 +167,11 @@ pub trait Observer {
     /// Those of them that begin in `range` belong to what has just been mapped there. None of them has run yet.
     fn reuse_traces(&mut self, _range: Range<GuestAddr>) {}
 
+    /// Whether [`Self::mapped`] and [`Self::unmapped`] must come in order with the records.
+    fn watches_mappings(&self) -> bool {
+        self.layout().arguments
+    }
+
     /// Memory was mapped, replacing whatever was there.
     fn mapped(&mut self, mapping: Mapping);
 
@@ -174,6 +187,9 @@ pub trait Observer {
     /// Later events belong to `thread`.
     fn thread_switched(&mut self, thread: ThreadNumber);
 
+    /// A thread has begun or ceased to wait for anything but its turn. Sent only if the run asks for it.
+    fn thread_runnable(&mut self, _thread: ThreadNumber, _is_runnable: bool) {}
+
     /// A thread has ended. If it was running, the next event is a switch, `exec` or `finish`.
     fn thread_ended(&mut self, thread: ThreadNumber) -> Result<(), Failure>;
 
@@ -186,6 +202,12 @@ pub trait Observer {
 
     /// The system call in the running thread's last record has completed. Sent only if the run times system calls.
     fn system_call(&mut self, wall: Duration, cpu: Duration);
+
+    /// A system call has read or filled this buffer. Sent only if the run asks for it.
+    fn kernel_accessed(&mut self, _buffer: Range<GuestAddr>, _kind: AccessKind) {}
+
+    /// The running thread's last record is of an instruction that the observer [inspects](Self::inspects).
+    fn inspect(&mut self, _memory: &dyn GuestMemory) {}
 
     /// The running thread has read the virtual clock, by a system call or `rdtsc`. Its last record ends at or just
     /// before that instruction. The answer applies to this one reading, and the clock itself goes on unchanged.

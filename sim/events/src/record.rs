@@ -14,7 +14,8 @@ pub struct Tag(pub u32);
 /// 1. with `addresses`, the address of each access of the retired instructions, in order;
 /// 2. with `stack`, if the transfer [examines the stack](Transfer::examines_stack), the stack pointer: before a
 ///    call pushes, and after anything else. A call and its return thus carry the same value;
-/// 3. with `stack` and `arguments`, for the same transfers, `rdi`, `rsi`, `rdx` and `rax`.
+/// 3. with `stack` and `arguments`, for the same transfers, `rdi`, `rsi`, `rdx`, and then `rcx` after a call or
+///    a jump and `rax` after any other.
 ///
 /// [`Rounds`] and [`Lanes`] are the payloads of the two remaining transfers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

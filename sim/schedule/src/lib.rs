@@ -24,13 +24,16 @@ pub struct Scheduler<T> {
     /// A turn is timed only from the moment that it matters, so a lone thread need not count instructions.
     turn_ends: Option<Nanos>,
     random: Random,
+    /// The threads that have been woken or blocked, once someone has asked for them.
+    changes: Option<Vec<T>>,
 }
 
 impl<T: Copy + Eq + Hash> Scheduler<T> {
     /// A scheduler with no threads. The seed varies the length of turns.
     pub fn new(seed: u64) -> Self {
         let (queue, queued) = Default::default();
-        Self { now: Nanos::ZERO, current: None, queue, queued, turn_ends: None, random: Random::new(seed, 0) }
+        let random = Random::new(seed, 0);
+        Self { now: Nanos::ZERO, current: None, queue, queued, turn_ends: None, random, changes: None }
     }
 
     /// Virtual time since the start.
@@ -66,11 +69,21 @@ impl<T: Copy + Eq + Hash> Scheduler<T> {
     pub fn wake(&mut self, thread: T) {
         if self.current != Some(thread) && self.queued.insert(thread) {
             self.queue.push_back(thread);
+            self.changes.iter_mut().for_each(|changes| changes.push(thread));
         }
+    }
+
+    /// The threads that may have begun or ceased to be runnable since the last call, in that order.
+    #[doc(hidden)]
+    pub fn take_changes(&mut self) -> Vec<T> {
+        self.changes.replace(Vec::new()).unwrap_or_default()
     }
 
     /// Takes a thread off the schedule until it is woken.
     pub fn block(&mut self, thread: T) {
+        if self.changes.is_some() && self.is_runnable(thread) {
+            self.changes.iter_mut().for_each(|changes| changes.push(thread));
+        }
         if self.current == Some(thread) {
             self.current = None;
         } else if self.queued.remove(&thread) {

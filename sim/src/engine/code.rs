@@ -87,6 +87,14 @@ impl Environment for Surroundings<'_> {
         self.observer.folds_stub(call, stub)
     }
 
+    fn inspects(&mut self, address: GuestAddr) -> bool {
+        self.observer.inspects(address)
+    }
+
+    fn code_of_next_trace(&mut self, code: &[u8]) {
+        self.observer.code_of_next_trace(code);
+    }
+
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
         self.observer.define(trace, tags);
     }

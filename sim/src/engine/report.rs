@@ -14,11 +14,14 @@ use std::ops::Range;
 const MOST_DEFINITIONS: usize = 1_000_000;
 
 pub(super) type Words = SmallVec<[u64; 16]>;
-type Definitions = SmallVec<[(Instruction, Transfer, Tag); 2]>;
+type Code = [u8; isa::LONGEST];
+type Definitions = SmallVec<[((Instruction, Code), Transfer, Tag); 2]>;
 
 #[derive(Default)]
 pub(crate) struct Stepper {
     describer: Describer,
+    /// The bytes of the instruction that was read last, and then zeros.
+    code: Code,
     defined: FxHashMap<GuestAddr, Definitions>,
     definitions: usize,
 }
@@ -43,7 +46,10 @@ impl Reporter<'_> {
         let (address, engine, mut bytes) =
             (self.thread.tracee.registers.pc(), &mut self.process.engine, [0; isa::LONGEST]);
         let length = engine.code.fetch(&self.process.space.borrow(), address, &mut bytes).length;
-        engine.stepper.describer.read(&bytes[..length], address, Detail::Full).next()
+        let step = engine.stepper.describer.read(&bytes[..length], address, Detail::Full).next()?;
+        bytes[step.event.length.into()..].fill(0);
+        engine.stepper.code = bytes;
+        Some(step)
     }
 
     /// Gives the observer the record of one instruction, whose payload begins with `words`.
@@ -58,16 +64,21 @@ impl Reporter<'_> {
         let layout = engine.cache.mode().layout;
         let accesses = layout.sieve.map(|sieve| take_accesses(step, transfer, sieve, &mut words));
         if transfer.examines_stack() {
-            let values = [registers.rsp, registers.rdi, registers.rsi, registers.rdx, registers.rax];
+            let last = if transfer.passes_arguments() { registers.rcx } else { registers.rax };
+            let values = [registers.rsp, registers.rdi, registers.rsi, registers.rdx, last];
             words.extend_from_slice(&values[..layout.transfer_words(transfer)]);
         }
         let known = engine.stepper.defined.entry(step.event.address).or_default();
-        known.retain(|(instruction, ..)| *instruction == step.event);
+        let code = engine.stepper.code;
+        known.retain(|(instruction, ..)| *instruction == (step.event, code));
         let tag = known.iter().find(|(_, exit, _)| *exit == transfer).map(|&(.., tag)| tag).unwrap_or_else(|| {
             let mut tags = Vec::new();
+            if layout.addresses {
+                observer.code_of_next_trace(&code[..step.event.length.into()]);
+            }
             observer.define(Trace { instructions: &[step.event], exits: &[Exit { retired: 1, transfer }] }, &mut tags);
             known.truncate(1);
-            known.push((step.event, transfer, tags[0]));
+            known.push(((step.event, code), transfer, tags[0]));
             engine.stepper.definitions += 1;
             tags[0]
         });

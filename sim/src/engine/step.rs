@@ -164,6 +164,10 @@ impl<'w> Stepping<'_, 'w> {
                 if matches!(transfer, Transfer::Call(_)) { &before } else { &after },
                 words,
             )?;
+            if mode.layout.arguments && step.kind == Kind::Return && self.process.observer.inspects(step.event.address)
+            {
+                self.process.observer.inspect(&self.thread.tracee.memory());
+            }
         }
         let mode_changes = self.note_portability(step, mode) || step.kind == Kind::PopFlags;
         let tracee = &self.thread.tracee;

@@ -55,6 +55,9 @@ pub(crate) fn complete(guest: &mut Guest, mut result: i64) -> Result<()> {
         }
     }
     guest.thread.tracee.registers.rax = result as u64;
+    if guest.world.options.report_buffers && result > 0 {
+        super::buffers::report(guest, call, result as u64)?;
+    }
     if guest.world.options.report_answers { report(guest, call, result) } else { Ok(()) }
 }
 

@@ -276,7 +276,7 @@ impl Mappings<'_> {
         if becomes_code || self.has_code(range) {
             self.code_changed(range.clone());
         }
-        if self.process.observer.layout().arguments {
+        if self.process.observer.watches_mappings() {
             self.process.clock(self.tracee.tid, self.time).sync()
         } else {
             Ok(())

@@ -5,6 +5,7 @@
 mod answers;
 mod begin;
 mod blocking;
+mod buffers;
 mod clocks;
 mod descriptors;
 mod end;

@@ -27,6 +27,7 @@ impl Conditions {
             none_parked: world.parked.is_empty(),
             traced: world.config.time_system_calls
                 || world.options.report_answers
+                || world.options.report_buffers
                 || !guest.thread.traits.filters.is_empty(),
             virtual_clock: world.machine.virtual_clock,
             fixed_machine: world.machine.is_fixed(),

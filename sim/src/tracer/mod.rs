@@ -154,6 +154,9 @@ impl<'a> Tracer<'a> {
                 self.settle_residents(Cause::Tree)?;
                 continue;
             }
+            if self.world.options.report_runnables {
+                self.report_runnables()?;
+            }
             let next = self.world.time.scheduler.pick();
             if let Some(last) = self.last.take_if(|last| Some(*last) != next) {
                 self.with_thread(last, |tracer| tracer.set_aside(last, next))?;

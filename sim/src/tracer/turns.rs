@@ -44,6 +44,22 @@ impl Tracer<'_> {
         self.recall_resident(tid)
     }
 
+    /// Tells the observers of the threads that have been woken or blocked.
+    pub(super) fn report_runnables(&mut self) -> std::result::Result<(), Error> {
+        let changed = self.world.time.scheduler.take_changes();
+        if let Some(last) = self.last.filter(|_| !changed.is_empty()) {
+            self.with_thread(last, |tracer| tracer.guest(last).sync())?;
+        }
+        changed.into_iter().try_for_each(|tid| {
+            self.with_thread(tid, |tracer| {
+                let guest = tracer.guest(tid);
+                let is_runnable = guest.world.time.scheduler.is_runnable(tid);
+                guest.process.observer.thread_runnable(guest.thread.number, is_runnable);
+                Ok(())
+            })
+        })
+    }
+
     /// Stops the sleeping threads of the caller's process, if its call could move their code or filter their calls.
     pub(super) fn prepare_sleepers(&mut self, caller: Tid, call: Call) -> std::result::Result<(), Error> {
         let process = self.guest(caller).process;

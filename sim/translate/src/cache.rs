@@ -365,6 +365,10 @@ impl CodeCache {
         self.tags.clear();
         self.exits += self.plan.exits.len().max(1);
         if !self.plan.steps.is_empty() {
+            if self.mode().layout.addresses {
+                let code: Vec<_> = self.plan.steps.iter().map(|step| self.plan.bytes(step)).collect();
+                environment.code_of_next_trace(&code.concat());
+            }
             self.instructions.clear();
             self.instructions.extend(self.plan.steps.iter().map(|step| step.event));
             environment.define(Trace { instructions: &self.instructions, exits: &self.plan.exits }, &mut self.tags);

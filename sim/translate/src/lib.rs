@@ -126,6 +126,12 @@ pub trait Environment {
         false
     }
 
+    /// See [`events::Observer::inspects`].
+    fn inspects(&mut self, _address: GuestAddr) -> bool {
+        false
+    }
+    /// See [`events::Observer::code_of_next_trace`].
+    fn code_of_next_trace(&mut self, _code: &[u8]) {}
     /// See [`events::Observer::define`].
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>);
 }

@@ -111,7 +111,8 @@ impl Plan {
                 *self.window(from, WINDOW / 2).or(self.window(from, 1)).unwrap_or(&self.windows[0]);
             let mut instructions = describer.read(&code[(from - base) as usize..length], from, detail);
             while instructions.next_into(&mut step) {
-                if !self.admits(&step, request) {
+                let may_be_inspected = mode.layout.arguments && step.kind == Kind::Return;
+                if !self.admits(&step, request) || may_be_inspected && environment.inspects(step.event.address) {
                     if self.steps.is_empty() {
                         self.extent.end = step.next();
                     }
@@ -145,6 +146,9 @@ impl Plan {
         let Some(jump) = steps.last().filter(is_jump).filter(|_| !fetched.volatile) else { return };
         if steps.iter().all(|step| is_translatable(step, mode, self.arena)) {
             self.stub = Some(stub..jump.next());
+            if mode.layout.addresses {
+                self.fetch(stub, environment);
+            }
             self.steps.last_mut().expect("the call has been added").event.followed = true;
             self.steps.extend(steps);
             self.exits.pop();

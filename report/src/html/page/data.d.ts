@@ -13,6 +13,8 @@ export interface Metric {
   /** For a rate, what the sum is divided by. */
   per: Terms | null;
   formula: string | null;
+  /** The events that it is the sum of, if those give its reasons. */
+  parts: [name: string, terms: Terms][];
 }
 
 /** The numbers are places in `names`. */
@@ -62,6 +64,25 @@ export interface ProfileData extends PageData {
   processes: Process[];
   /** The metrics that the table of data shows first, as far as the profile has them. */
   dataMetrics: string[];
+  allocations: AllocationStack[];
+  sharedLines: SharedLine[];
+}
+
+export type Frame = [name: string, label: string, place: string];
+
+export interface AllocationStack {
+  /** The four events of the heap, the short-lived blocks, and the blocks that were grown. */
+  figures: number[];
+  /** Newest first. */
+  frames: Frame[];
+}
+
+export interface SharedLine {
+  address: string;
+  /** False and true. */
+  moves: number[];
+  holds: string;
+  users: { thread: number; bytes: string; access: string; moves: number[]; data: string; frame: Frame }[];
 }
 
 export interface Process {
@@ -94,6 +115,8 @@ export interface Part extends Run, GraphFigures {
   stacks: [parent: number | null, fn: number, self: Costs][];
   timeline: [start: number, end: number, fn: number, costs: Costs][];
   data: DataCost[];
+  /** `highest` is since the one before. */
+  live: [time: number, bytes: number, highest: number][];
 }
 
 export interface DataCost {

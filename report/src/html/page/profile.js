@@ -13,9 +13,11 @@ import { dataView } from "./views/data.js";
 import { eventsView } from "./views/events.js";
 import { flameView } from "./views/flame.js";
 import { flatProfile } from "./views/flat.js";
+import { heapView } from "./views/heap.js";
 import { partsView } from "./views/parts.js";
 import { processesView } from "./views/processes.js";
 import { allCalleesView, allCallersView } from "./views/reach.js";
+import { sharingView } from "./views/sharing.js";
 import { sourceView } from "./views/source.js";
 import { stackView } from "./views/stack.js";
 import { timelineView } from "./views/timeline.js";
@@ -27,12 +29,14 @@ import { figure, start } from "./widgets/shell.js";
 /** @import { Selection } from "./model/selection.js" */
 
 /** @param {ProfileData} data */
-function viewsOf({ parts, cycles, processes }) {
+function viewsOf({ parts, cycles, processes, allocations, sharedLines }) {
   return [
     ...[callsView, callGraphView, sourceView, assemblyView, calleeMapView, callerMapView],
     ...[allCallersView, allCalleesView, stackView, eventsView, flameView],
     ...(parts.some((part) => part.timeline.length > 0) ? [timelineView] : []),
     ...(parts.some((part) => part.data.length > 0) ? [dataView] : []),
+    ...(allocations.length > 0 ? [heapView] : []),
+    ...(sharedLines.length > 0 ? [sharingView] : []),
     ...(cycles.length > 0 ? [cyclesView] : []),
     ...(processes.length > 1 ? [processesView] : []),
     ...(parts.length > 1 ? [partsView] : []),

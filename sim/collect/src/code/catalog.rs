@@ -1,5 +1,6 @@
 //! The functions of one process, each looked at only when it first runs.
 
+use super::allocators::{Signature, has_own_rust_allocator};
 use super::lines::KnownLines;
 use super::objects::{GENERATED, Objects};
 use super::patterns::{Patterns, Roles};
@@ -24,14 +25,20 @@ pub struct Setup {
     pub lines: RefCell<KnownLines>,
 }
 
-/// Picks functions by their mangled names.
-pub type NameTest = fn(&[u8]) -> bool;
+impl Setup {
+    /// Whether any model needs to know of heap blocks.
+    pub fn watches_allocators(&self) -> bool {
+        self.more.heap || self.more.sharing || self.options.caches.is_some_and(|caches| caches.data)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Function {
     pub entry: Place,
     pub callers_shown: u16,
     pub roles: Roles,
+    /// What it does, if it belongs to a known allocator and those are watched.
+    pub signature: Option<Signature>,
     kind: FunctionKind,
     name: Option<Rc<str>>,
     rules: Rules,
@@ -52,22 +59,20 @@ pub struct Catalog {
     pub objects: Objects,
     functions: Vec<Function>,
     ids: FxHashMap<(Place, FunctionKind), FunctionId>,
-    /// A function that passes one of these gets an [`Action::Watch`] trigger.
-    watched: Vec<NameTest>,
     /// Whether each image holds the interpreter of the run's [`Runtime`].
     interpreters: FxHashMap<ImageId, bool>,
 }
 
 impl Catalog {
-    pub fn new(setup: Rc<Setup>, pid: Pid, watched: Vec<NameTest>) -> Self {
+    pub fn new(setup: Rc<Setup>, pid: Pid) -> Self {
         let (functions, ids, interpreters) = Default::default();
-        Self { setup, objects: Objects::new(pid), functions, ids, watched, interpreters }
+        Self { setup, objects: Objects::new(pid), functions, ids, interpreters }
     }
 
     pub fn fork(&self, child: Pid) -> Self {
         let (functions, ids, interpreters) = (self.functions.clone(), self.ids.clone(), self.interpreters.clone());
         let (setup, objects) = (self.setup.clone(), self.objects.fork(child));
-        Self { setup, objects, functions, ids, watched: self.watched.clone(), interpreters }
+        Self { setup, objects, functions, ids, interpreters }
     }
 
     pub fn get(&self, id: FunctionId) -> &Function {
@@ -163,10 +168,18 @@ impl Catalog {
             recursions: options.separate_recs,
             ..Rules::default()
         };
-        if self.watched.iter().any(|test| objects.symbol(entry).is_some_and(|symbol| symbol.aliases().any(test))) {
-            rules.triggers.push(Trigger { action: Action::Watch, group: 0 });
-        }
-        Function { entry, kind, name: None, rules, callers_shown: options.separate_callers, roles: Roles::default() }
+        let signature = self.signature(entry).filter(|&signature| {
+            signature != Signature::Announce
+                || self.setup.more.heap && objects.image(entry).is_some_and(has_own_rust_allocator)
+        });
+        rules.triggers.extend(signature.map(|_| Trigger { action: Action::Watch, group: 0 }));
+        let (callers_shown, roles) = (options.separate_callers, Roles::default());
+        Function { entry, kind, name: None, rules, callers_shown, roles, signature }
+    }
+
+    /// What the function around `place` does, if it belongs to a known allocator and those are watched.
+    pub fn signature(&self, place: Place) -> Option<Signature> {
+        self.setup.watches_allocators().then(|| Signature::of(self.objects.symbol(place)?))?
     }
 
     /// Folds the interpreter into the functions of its scripts.

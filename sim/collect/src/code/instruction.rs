@@ -45,12 +45,15 @@ impl Instruction {
     const INDIRECT: u8 = 16;
     const FOLLOWED: u8 = 32;
     const FOLDED: u8 = 64;
+    /// Its last access is a load and a store of one place.
+    const MODIFIES: u8 = 128;
 
     pub(super) fn new(instruction: &events::Instruction, offset: i32, modify: Side) -> Self {
         let mut kept = Self { offset, length: instruction.length.max(1), sizes: [0; 2], flags: 0 };
         for (index, access) in instruction.accesses.iter().flatten().enumerate() {
             kept.sizes[index] = access.size.max(1);
             kept.flags |= (u8::from(Side::of(access.kind, modify) == Side::Write) * Self::WRITES) << index;
+            kept.flags |= u8::from(access.kind == AccessKind::Modify) * Self::MODIFIES;
         }
         kept.flags |= (u8::from(instruction.atomic) * Self::ATOMIC)
             | (u8::from(instruction.branch == Branch::Conditional) * Self::CONDITIONAL)
@@ -74,6 +77,16 @@ impl Instruction {
     pub fn accesses(self) -> impl Iterator<Item = (Side, u8)> {
         let side = move |index: usize| if self.flags & Self::WRITES << index == 0 { Side::Read } else { Side::Write };
         (0..2).take_while(move |&index| self.sizes[index] != 0).map(move |index| (side(index), self.sizes[index]))
+    }
+
+    /// The kind and size of each data access.
+    pub fn access_kinds(self) -> impl Iterator<Item = (AccessKind, u8)> {
+        let modified = (self.flags & Self::MODIFIES != 0).then_some(usize::from(self.sizes[1] != 0));
+        self.accesses().enumerate().map(move |(index, (side, size))| match side {
+            _ if modified == Some(index) => (AccessKind::Modify, size),
+            Side::Write => (AccessKind::Write, size),
+            _ => (AccessKind::Read, size),
+        })
     }
 
     #[inline]

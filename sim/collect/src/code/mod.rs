@@ -3,6 +3,7 @@
 //! A forked child gets a copy of the [`Catalog`], and `exec` empties its address space. [`Traces`] last only until the
 //! engine restarts, which it does after both.
 
+mod allocators;
 mod catalog;
 mod instruction;
 mod lines;
@@ -15,7 +16,8 @@ mod runtime;
 mod survey;
 mod traces;
 
-pub use catalog::{Catalog, NameTest, Setup};
+pub use allocators::{Signature, Size, has_allocator};
+pub use catalog::{Catalog, Setup};
 pub use instruction::{Instruction, Side};
 pub use naming::Naming;
 pub use path::{Flow, Path};

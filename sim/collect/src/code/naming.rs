@@ -4,6 +4,7 @@ use super::catalog::{Catalog, FunctionKind, UNKNOWN};
 use super::lines::{FileNumber, Line};
 use super::objects::GENERATED;
 use super::runtime::ANNOUNCED;
+use callgraph::memory::Location;
 use callgraph::profile::{Build, Name, Names, Position};
 use callgraph::{Code, FunctionId, Inlined, Place, Symbols};
 use loader::LinkAddr;
@@ -42,6 +43,26 @@ impl<'a> Naming<'a> {
     /// The builds of the objects that have been named.
     pub fn builds(&self) -> Vec<Build> {
         self.objects.iter().filter_map(|(&number, &name)| self.catalog.objects.build(number, name)).collect()
+    }
+
+    /// An instruction of `function`.
+    pub fn location(&mut self, function: FunctionId, place: Place, names: &mut Names) -> Location {
+        let (object, _) = self.origin(function, names);
+        Location { object, function: names.intern(self.name(function)), position: self.position(place, names) }
+    }
+
+    /// The same as the call of each inlined function that it is inside, and then as itself in the innermost.
+    pub fn locations_with_inlining(&mut self, function: FunctionId, place: Place, names: &mut Names) -> Vec<Location> {
+        let (mut own, mut calls) = (self.location(function, place, names), Vec::new());
+        for call in self.inlined(place, names) {
+            calls.push(Location {
+                position: Position { file: call.call_file, line: call.call_line, ..own.position },
+                ..own
+            });
+            own.function = names.intern(&call.function);
+        }
+        calls.push(own);
+        calls
     }
 
     /// The file and line of an instruction, and of some that follow it.

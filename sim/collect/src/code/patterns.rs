@@ -1,7 +1,7 @@
 //! Applies the patterns of a run's options to functions, and tells of those that never matched.
 
 use super::objects::Objects;
-use crate::options::Options;
+use crate::options::{MoreOptions, Options};
 use crate::scope::Scope;
 use callgraph::{Action, Match, Pattern, Rules, Trigger, plain_name, without_clones};
 use loader::{Image, ImageId, Library};
@@ -17,6 +17,9 @@ enum Effect {
     During,
     /// The run's [`crate::Selector`] wants to see it.
     Selected,
+    /// `--alloc-fn` and `--free-fn`, with the number of the argument.
+    Allocates(Option<usize>),
+    Frees(Option<usize>),
     Skip,
     Recursions(u16),
     Callers(u16),
@@ -28,6 +31,9 @@ pub struct Roles {
     pub collect_in: bool,
     pub collect_during: bool,
     pub selected: bool,
+    /// Whether it is an allocator's of the program's own, with the number of the argument if that was given.
+    pub allocates: Option<Option<usize>>,
+    pub frees: Option<Option<usize>>,
 }
 
 #[derive(Debug)]
@@ -78,7 +84,7 @@ pub struct Patterns {
 }
 
 impl Patterns {
-    pub fn new(options: &Options, scope: &Scope) -> Self {
+    pub fn new(options: &Options, more: &MoreOptions, scope: &Scope) -> Self {
         let mut rules = Vec::new();
         let mut add = |option: String, text: &str, effect| {
             // A selector names all that it can use, so it expects patterns that match nothing.
@@ -104,6 +110,8 @@ impl Patterns {
         ] {
             texts.iter().for_each(|text| add(option.to_owned(), text, effect));
         }
+        more.alloc_fns.iter().for_each(|it| add("--alloc-fn".into(), &it.pattern, Effect::Allocates(it.argument)));
+        more.free_fns.iter().for_each(|it| add("--free-fn".into(), &it.pattern, Effect::Frees(it.argument)));
         for (text, depth) in &options.separate_recs_of {
             add(format!("--separate-recs{depth}"), text, Effect::Recursions(*depth));
         }
@@ -147,6 +155,8 @@ impl Patterns {
             match rule.effect {
                 Effect::During => roles.collect_during = true,
                 Effect::Selected => roles.selected = true,
+                Effect::Allocates(argument) => roles.allocates = Some(argument),
+                Effect::Frees(argument) => roles.frees = Some(argument),
                 Effect::Skip => rules.skipped = true,
                 Effect::Recursions(depth) => rules.recursions = depth,
                 Effect::Callers(count) => *callers = count,

@@ -28,6 +28,9 @@ pub struct Traces {
     exits: Vec<Exit>,
     variable: Vec<Variable>,
     prefixes: FxHashMap<(u32, u16), Tag>,
+    /// The bytes of the instructions, if a model needs them, and where those of each trace begin.
+    code: Vec<u8>,
+    code_starts: Vec<usize>,
     longest: usize,
     starts_taken: usize,
     /// How many of the traces an earlier process has defined.
@@ -78,6 +81,17 @@ impl Traces {
 
     pub fn exit_count(&self) -> usize {
         self.exits.len()
+    }
+
+    /// Keeps the bytes of the trace that is defined next.
+    pub fn add_code(&mut self, code: &[u8]) {
+        self.code_starts.resize(self.starts.len() + 1, self.code.len());
+        self.code.extend_from_slice(code);
+    }
+
+    /// The bytes of a path's instructions and then some, if the engine has given them.
+    pub fn code(&self, path: &Path) -> &[u8] {
+        self.code_starts.get(path.exit.trace as usize).map_or(&[], |&start| &self.code[start..])
     }
 
     pub fn define(&mut self, trace: Trace<'_>, catalog: &mut Catalog, tags: &mut Vec<Tag>) {

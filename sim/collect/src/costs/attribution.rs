@@ -8,10 +8,10 @@ use super::sites::{Payment, SiteCounts};
 use super::table::{CostRows, CostTable};
 use super::targets::TargetCache;
 use crate::code::{Path, Side, Traces};
-use crate::columns::{ColumnSet, Columns, INSTRUCTIONS};
-use crate::models::{Charges, CostSink, Listeners, Prefetchers, Sites};
+use crate::columns::{ColumnSet, Columns, INSTRUCTIONS, add_row};
+use crate::models::{Charges, CostSink, CycleCharge, Listeners, Prefetchers, Sites};
 use crate::options::Options;
-use callgraph::{Graph, Partition, Payer, Place};
+use callgraph::{CallSite, Graph, Partition, Payer, Place};
 use rustc_hash::FxHashMap;
 
 pub struct Costs {
@@ -38,7 +38,7 @@ impl Costs {
             exits: ExitCounts::default(),
             targets: TargetCache::default(),
             jumps: options.collect_jumps.then(Jumps::default),
-            sites: SiteCounts::default(),
+            sites: SiteCounts::new(columns),
             table: CostTable::new(columns.count()),
             fixed,
             path_costs: (fixed.has_path_costs() || options.dump_every_bb.is_some()).then(Vec::new),
@@ -51,7 +51,7 @@ impl Costs {
     pub fn restart(&mut self, traces: &Traces, sites: &Sites) {
         let mut counts = self.take_exit_counts(None, traces, sites);
         exits::expand(&mut counts, traces, &self.fixed, &mut self.table, self.jumps.as_mut());
-        (self.exits, self.sites) = Default::default();
+        self.exits = ExitCounts::default();
         self.path_costs.iter_mut().for_each(Vec::clear);
     }
 
@@ -73,7 +73,8 @@ impl Costs {
     /// Counts the path to an exit, and readies its slot for the inner loop.
     pub fn count_exit(&mut self, exit: usize, traces: &Traces, progress: &mut Progress) {
         let key = self.key(exit);
-        let (slot, totals) = (self.exits.claim(key, traces), self.graph.totals_mut());
+        let counts_accesses = !self.fixed.accesses[Side::Read as usize].is_empty();
+        let (slot, totals) = (self.exits.claim(key, traces, counts_accesses), self.graph.totals_mut());
         slot.count += 1;
         progress.executed += u64::from(slot.retired);
         totals[INSTRUCTIONS] += u64::from(slot.retired) * u64::from(key.collected);
@@ -101,6 +102,14 @@ impl Costs {
         *self.blocks.entry(self.graph.partition()).or_default() += blocks;
         progress.executed += 1;
         progress.pass_blocks(blocks);
+    }
+
+    /// Has the running function pay cycles for the instruction at `place`.
+    pub fn pay_cycles(&mut self, place: Place, charge: &CycleCharge) {
+        if self.graph.is_collecting() {
+            self.sites.cycles.add(self.table.cost_at(self.graph.payer(), place), charge.cause, charge.cycles);
+            self.sites.cycles.add(self.graph.totals_mut(), charge.cause, charge.cycles);
+        }
     }
 
     /// Counts so many rounds of a string instruction, or one vector instruction.
@@ -153,6 +162,12 @@ impl CostSink for Costs {
     fn charge_late(&mut self, payer: Payer, place: Place, events: ColumnSet, amount: u64) {
         events.add(self.table.cost_at(payer, place), amount);
         events.add(&mut self.outside_calls, amount);
+    }
+
+    fn charge_site(&mut self, site: CallSite, costs: &[u64]) {
+        add_row(self.table.cost_at(site.payer, site.place), costs);
+        add_row(&mut self.outside_calls, costs);
+        self.graph.charge_callers(site, costs);
     }
 }
 

@@ -68,7 +68,7 @@ impl ExitCounts {
     }
 
     /// The slot for `key`, which is taken from any other payer.
-    pub fn claim(&mut self, key: ExitKey, traces: &Traces) -> &mut Slot {
+    pub fn claim(&mut self, key: ExitKey, traces: &Traces, counts_accesses: bool) -> &mut Slot {
         let slots = &mut self.banks[usize::from(key.collected)][key.payer.way()];
         if slots.len() <= key.exit as usize {
             slots.resize(traces.exit_count(), VACANT);
@@ -77,7 +77,7 @@ impl ExitCounts {
         if slot.payer == Payer::VACANT {
             self.occupied.push((key.collected, key.payer.way() as u8, key.exit));
             let path = traces.path(key.exit as usize);
-            let counted = if key.collected && traces.layout().has_accesses() { path.instructions } else { &[] };
+            let counted = if key.collected && counts_accesses { path.instructions } else { &[] };
             let count = |wanted| counted.iter().flat_map(|it| it.accesses()).filter(|it| it.0 == wanted).count() as u8;
             *slot = Slot { retired: path.exit.retired, reads: count(Side::Read), writes: count(Side::Write), ..VACANT };
         } else if slot.payer != key.payer {

@@ -14,6 +14,7 @@ use crate::columns::{Columns, INSTRUCTIONS};
 use crate::models::{Charges, Listeners};
 use crate::options::Options;
 use crate::simd::{prefetch, with_simd};
+use callgraph::memory::HEAP_EVENTS;
 use callgraph::{ArcId, FastPath, Graph, Leading, MAX_EVENTS, Payer, Top};
 use events::Layout;
 use std::hint::cold_path;
@@ -28,6 +29,10 @@ const CONDITIONAL: usize = 1;
 const MISPREDICTED: usize = 2;
 const INDIRECT: usize = 3;
 
+/// The events of [`Mode::Cycles`].
+const CYCLE_EVENTS: &[&str] = &["Ir", "Cy", "CyIssue", "CyChain", "CyMemory", "CyBranch", "CyFetch"];
+const CYCLE_COLUMNS: usize = CYCLE_EVENTS.len();
+
 /// The units of a transfer's record, if it has no addresses.
 const SHORT_RECORD: usize = 3;
 
@@ -37,12 +42,14 @@ pub const LOOK_AHEAD: usize = SHORT_RECORD;
 /// Which copy of the loop runs.
 #[derive(Clone, Copy, Debug)]
 enum Mode {
-    /// Only instructions are counted.
+    /// Only instructions are counted, apart from the heap's events, which no running total holds.
     Instructions,
     /// Only the events of plain caches are counted.
     Caches,
     /// Only instructions and branches are counted.
     Branches,
+    /// Only instructions and cycles are counted.
+    Cycles,
     General,
 }
 
@@ -77,7 +84,8 @@ impl InnerLoop {
         let has_deep_contexts = options.stacks || options.separate_recs > 2 || !options.separate_recs_of.is_empty();
         let mode = match columns {
             _ if has_deadlines || has_deep_contexts => Mode::General,
-            _ if columns.count() == 1 => Mode::Instructions,
+            _ if columns.count() == 1 || columns.are(&[&["Ir"][..], &HEAP_EVENTS].concat()) => Mode::Instructions,
+            _ if columns.are(CYCLE_EVENTS) => Mode::Cycles,
             _ if columns.are(CACHE_EVENTS) => Mode::Caches,
             _ if columns.are(BRANCH_EVENTS) => Mode::Branches,
             _ => Mode::General,
@@ -131,6 +139,8 @@ impl InnerLoop {
         let Layout { addresses, arguments, .. } = run.layout;
         match (self.mode, addresses, arguments) {
             (Mode::Instructions, false, false) => self.run_copy::<1, COLLECTING, true>(run, graph),
+            (Mode::Instructions, ..) => self.run_copy::<1, COLLECTING, false>(run, graph),
+            (Mode::Cycles, ..) => self.run_copy::<CYCLE_COLUMNS, COLLECTING, false>(run, graph),
             (Mode::Branches, false, false) => self.run_copy::<BRANCH_COLUMNS, COLLECTING, true>(run, graph),
             (Mode::Caches, false, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, true>(run, graph),
             (Mode::Caches, true, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, false>(run, graph),
@@ -218,6 +228,7 @@ impl Run<'_> {
             match EVENTS {
                 0 => fast_path.totals[INSTRUCTIONS] = leading[INSTRUCTIONS],
                 BRANCH_COLUMNS => leading[MISPREDICTED] = fast_path.totals[MISPREDICTED],
+                CYCLE_COLUMNS => leading[1..].copy_from_slice(&fast_path.totals[1..3]),
                 _ => {}
             }
             let sp = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk);
@@ -262,7 +273,7 @@ fn count<const EVENTS: usize>(
     fixed: &FixedColumns,
 ) {
     match EVENTS {
-        1 => {}
+        1 | CYCLE_COLUMNS => {}
         CACHE_COLUMNS => {
             leading[READS] += u64::from(slot.reads);
             leading[WRITES] += u64::from(slot.writes);

@@ -7,6 +7,7 @@
 //! A forked child starts with no costs. A restart moves both arrays into the table, which does not depend on traces.
 
 mod attribution;
+mod cycles;
 mod exits;
 mod fixed;
 mod inner_loop;

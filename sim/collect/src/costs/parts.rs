@@ -65,10 +65,10 @@ impl Parts {
         }
     }
 
-    /// The costs of the current part.
-    pub fn costs_so_far(&self, costs: &Costs) -> Vec<u64> {
+    /// The costs of the current part, given all that has been collected in each column.
+    pub fn costs_so_far(&self, running_total: impl Fn(usize) -> u64) -> Vec<u64> {
         let gone = self.dumped.iter().zip(&self.zeroed).map(|(dumped, zeroed)| dumped + zeroed);
-        gone.enumerate().map(|(column, gone)| costs.running_total(column).saturating_sub(gone)).collect()
+        gone.enumerate().map(|(column, gone)| running_total(column).saturating_sub(gone)).collect()
     }
 
     /// Clears the costs.

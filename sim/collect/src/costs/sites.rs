@@ -3,9 +3,10 @@
 //! Charges come by the million, and those of one site are mostly alike. So each site has a slot, found with no search,
 //! that counts repeats of its latest charge. What a slot held before goes to a hash table.
 
+use super::cycles::CycleCounts;
 use super::table::CostRows;
 use crate::code::Traces;
-use crate::columns::ColumnSet;
+use crate::columns::{ColumnSet, Columns};
 use crate::models::{Charge, Charges, Listeners, SiteId, Sites};
 use crate::simd::Prefetcher;
 use callgraph::{Graph, MAX_EVENTS, Partition, Payer};
@@ -23,12 +24,17 @@ const VACANT: Slot = Slot { events: ColumnSet::EMPTY, payer: Payer::VACANT, coun
 
 #[derive(Debug, Default)]
 pub struct SiteCounts {
+    pub cycles: CycleCounts,
     slots: Vec<Slot>,
     occupied: Vec<SiteId>,
     spilled: FxHashMap<(SiteId, Payer, ColumnSet), u64>,
 }
 
 impl SiteCounts {
+    pub fn new(columns: &Columns) -> Self {
+        Self { cycles: CycleCounts::new(columns), ..Self::default() }
+    }
+
     pub fn prefetcher(&self) -> Prefetcher<16> {
         Prefetcher::of(&self.slots)
     }
@@ -59,6 +65,7 @@ impl SiteCounts {
 
     /// Moves all counts to `rows`.
     pub fn flush(&mut self, sites: &Sites, traces: &Traces, rows: &mut impl CostRows) {
+        self.cycles.flush(sites, traces, rows);
         let in_slots = self.occupied.drain(..).map(|site| {
             let Slot { events, payer, count } = std::mem::replace(&mut self.slots[site.0 as usize], VACANT);
             ((site, payer, events), count.into())
@@ -94,6 +101,12 @@ impl<'a> Payment<'a> {
     #[inline(never)]
     pub fn pay_before(&mut self, end: usize, payer: Payer, totals: &mut [u64; MAX_EVENTS]) -> usize {
         let Self { charges, counts, listeners, partition, collecting } = self;
+        if !charges.cycles_waiting.is_empty() {
+            match *collecting {
+                true => counts.cycles.pay_before(end, charges, payer, totals),
+                false => charges.take_cycles_before(end, |_| {}),
+            }
+        }
         if !*collecting {
             charges.take_before(end, |_| {});
         } else if listeners.is_empty() {

@@ -5,6 +5,7 @@ use crate::columns::ColumnSet;
 use callgraph::Place;
 use events::GuestAddr;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// Leaves room, in the numbers of sites, for those of one more batch.
 const MOST_SITES: usize = 1 << 31;
@@ -36,6 +37,11 @@ impl Sites {
     pub fn add(&mut self, exit: usize, instruction: u16) -> SiteId {
         self.sites.push(Site { exit: exit as u32, instruction });
         SiteId(self.sites.len() as u32 - 1)
+    }
+
+    /// Has a site go by another exit of its trace, whose path is long enough for it.
+    pub fn move_to(&mut self, id: SiteId, exit: usize) {
+        self.sites[id.0 as usize].exit = exit as u32;
     }
 
     /// The same site for the same arguments, for a model that can afford a search for each charge.
@@ -91,6 +97,17 @@ impl Charge {
     }
 }
 
+/// Some cycles for one cause, at one site in one record.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CycleCharge {
+    pub site: SiteId,
+    pub cycles: u32,
+    /// The units from the start of the batch to the record.
+    pub offset: u16,
+    /// A [`cycles::Cause`] as a number.
+    pub cause: u8,
+}
+
 /// The charges of one batch, as a queue in the order of their records.
 #[derive(Debug, Default)]
 pub struct Charges {
@@ -100,6 +117,9 @@ pub struct Charges {
     length: usize,
     taken: usize,
     first_unit: usize,
+    /// A queue of their own, since there are several for most records. Those in `cycles_waiting` are charges.
+    pub cycles: Vec<CycleCharge>,
+    pub cycles_waiting: Range<usize>,
 }
 
 impl Charges {
@@ -107,7 +127,7 @@ impl Charges {
     pub const BATCH_UNITS: usize = 1 << 13;
 
     pub fn begin_batch(&mut self, first_unit: usize) {
-        (self.length, self.taken, self.first_unit) = (0, 0, first_unit);
+        (self.length, self.taken, self.first_unit, self.cycles_waiting) = (0, 0, first_unit, 0..0);
     }
 
     #[inline(always)]
@@ -145,8 +165,18 @@ impl Charges {
     /// The unit of the record of the next charge, or a number beyond any.
     #[inline(always)]
     pub fn next_unit(&self) -> usize {
-        let next = self.list[..self.length].get(self.taken);
-        next.map_or(usize::MAX, |charge| self.first_unit + usize::from(charge.offset))
+        let mut next = self.list[..self.length].get(self.taken).map(|charge| charge.offset);
+        if !self.cycles_waiting.is_empty() {
+            next = Some(self.cycles[self.cycles_waiting.start].offset.min(next.unwrap_or(u16::MAX)));
+        }
+        next.map_or(usize::MAX, |offset| self.first_unit + usize::from(offset))
+    }
+
+    /// Takes the cycles of the records before unit `end`, and hands each charge to `take`.
+    #[inline(always)]
+    pub fn take_cycles_before(&mut self, end: usize, take: impl FnMut(&CycleCharge)) {
+        let (end, waiting) = (end.saturating_sub(self.first_unit), &self.cycles[self.cycles_waiting.clone()]);
+        self.cycles_waiting.start += waiting.iter().take_while(|it| usize::from(it.offset) < end).map(take).count();
     }
 
     /// Takes the charges of the records before unit `end`, and hands each to `take`.

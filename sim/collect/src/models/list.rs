@@ -2,17 +2,16 @@
 
 use super::charges::Charges;
 use super::model::{Batch, Context, CostSink, Listeners, Model, Needs};
-use super::{branches, caches, data, system_calls};
-use crate::code::{Catalog, NameTest, StreamError};
+use super::{branches, caches, cycles, data, heap, pages, sharing, system_calls};
+use crate::code::{Catalog, Setup, StreamError};
 use crate::columns::Columns;
-use crate::options::Options;
 use callgraph::profile::Event;
 
 struct Entry {
     /// The events that the model adds to a run with these options.
-    events: fn(&Options) -> Vec<Event>,
+    events: fn(&Setup) -> Vec<Event>,
     /// The model, unless the options leave it out.
-    create: fn(&Options, &Columns) -> Option<Box<dyn Model>>,
+    create: fn(&Setup, &Columns) -> Option<Box<dyn Model>>,
 }
 
 /// Models run in this order. One that needs the events of others comes after them.
@@ -20,12 +19,16 @@ const ALL: &[Entry] = &[
     Entry { events: caches::events, create: caches::create },
     Entry { events: branches::events, create: branches::create },
     Entry { events: system_calls::events, create: system_calls::create },
+    Entry { events: cycles::events, create: cycles::create },
+    Entry { events: pages::events, create: pages::create },
+    Entry { events: sharing::events, create: sharing::create },
+    Entry { events: heap::events, create: heap::create },
     Entry { events: |_| Vec::new(), create: data::create },
 ];
 
 /// The events of all models.
-pub fn events(options: &Options) -> impl Iterator<Item = Event> {
-    ALL.iter().flat_map(|entry| (entry.events)(options))
+pub fn events(setup: &Setup) -> impl Iterator<Item = Event> {
+    ALL.iter().flat_map(|entry| (entry.events)(setup))
 }
 
 /// The models of one process.
@@ -36,8 +39,8 @@ pub struct Models {
 }
 
 impl Models {
-    pub fn new(options: &Options, columns: &Columns) -> Self {
-        Self::of(ALL.iter().filter_map(|entry| (entry.create)(options, columns)).collect())
+    pub fn new(setup: &Setup, columns: &Columns) -> Self {
+        Self::of(ALL.iter().filter_map(|entry| (entry.create)(setup, columns)).collect())
     }
 
     fn of(models: Vec<Box<dyn Model>>) -> Self {
@@ -63,9 +66,9 @@ impl Models {
         self.needs
     }
 
-    /// The tests for the functions that any model watches.
-    pub fn watched(&self) -> Vec<NameTest> {
-        self.models.iter().filter_map(|model| model.needs().watched).collect()
+    /// See [`Model::outstanding`].
+    pub fn outstanding(&self, column: usize) -> u64 {
+        self.models.iter().map(|model| model.outstanding(column)).sum()
     }
 
     pub fn iter(&mut self) -> impl Iterator<Item = &mut Box<dyn Model>> {
@@ -134,6 +137,7 @@ fn all_needs(models: &[Box<dyn Model>]) -> Needs {
         addresses: all.addresses || one.addresses,
         sieve: all.sieve.or(one.sieve),
         data_events: all.data_events || one.data_events,
-        watched: all.watched.or(one.watched),
+        stretches: all.stretches || one.stretches,
+        mappings: all.mappings || one.mappings,
     })
 }

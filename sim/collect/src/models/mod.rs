@@ -2,14 +2,22 @@
 //!
 //! A model is a folder here with a type that implements [`Model`], and a line in `list.rs`.
 
+mod accesses;
+mod allocations;
 mod branches;
 mod caches;
 mod charges;
+mod cycles;
 mod data;
+mod heap;
 mod list;
 mod model;
+mod owners;
+mod pages;
+mod sharing;
 mod system_calls;
 
-pub use charges::{Charge, Charges, SiteId, Sites};
+pub use allocations::{Allocations, AllocatorCall, HeapChange, Watcher};
+pub use charges::{Charge, Charges, CycleCharge, SiteId, Sites};
 pub use list::{Models, events};
-pub use model::{Batch, Context, CostSink, Listeners, Located, Model, Prefetchers, Registers, WatchedCall};
+pub use model::{Batch, Context, CostSink, Listeners, Located, Model, Prefetchers, Stretch};

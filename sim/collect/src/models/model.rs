@@ -1,12 +1,13 @@
 //! The interface of every model.
 
+use super::allocations::HeapChange;
 use super::charges::Charges;
-use crate::code::{Catalog, Kind, NameTest, StreamError, Traces, kind_of};
+use crate::code::{Catalog, Kind, StreamError, Traces, kind_of};
 use crate::columns::ColumnSet;
 use crate::simd::Prefetcher;
 use callgraph::profile::Profile;
-use callgraph::{FunctionId, Graph, Partition, Payer, Place};
-use events::{GuestAddr, Lanes, Rounds, Sieve, StringOp, ThreadNumber, VectorOp};
+use callgraph::{CallSite, Graph, Partition, Payer, Place};
+use events::{AccessKind, GuestAddr, Lanes, Rounds, Sieve, StringOp, ThreadNumber, VectorOp};
 use std::ops::Range;
 use std::time::Duration;
 
@@ -34,6 +35,14 @@ pub trait Model {
     fn flush(&mut self, context: &mut Context<'_>) {}
 
     fn thread_created(&mut self, thread: ThreadNumber, stack: GuestAddr, catalog: &Catalog) {}
+
+    /// Another thread runs from now on.
+    fn thread_switched(&mut self, thread: ThreadNumber) {}
+
+    /// See [`events::Observer::thread_runnable`].
+    fn thread_runnable(&mut self, thread: ThreadNumber, is_runnable: bool) {}
+
+    fn thread_ended(&mut self, thread: ThreadNumber) {}
 
     /// A thread has ended, or rgrind has lost track of where it is.
     fn forget_thread(&mut self, thread: ThreadNumber) {}
@@ -74,18 +83,29 @@ pub trait Model {
     /// With [`Needs::data_events`]: an earlier model's events for an access to `address` have been collected.
     fn data_events(&mut self, address: GuestAddr, events: ColumnSet, partition: Partition, catalog: &Catalog) {}
 
-    /// With [`Needs::watched`]: a function was entered or left. It may be one that something else watches.
-    fn watched_call(&mut self, call: WatchedCall, graph: &Graph, catalog: &mut Catalog) {}
-
-    /// Asked after each [`Self::watched_call`]: whether it must see every return of this thread, which is slow.
-    fn watches_returns(&self, thread: ThreadNumber) -> bool {
-        false
+    /// With [`Needs::stretches`]: the call graph has passed some records, which have been simulated.
+    fn passed(&mut self, stretch: &Stretch<'_>, context: &mut Context<'_>) -> Result<(), StreamError> {
+        Ok(())
     }
 
-    /// One of those returns.
-    fn returned(&mut self, thread: ThreadNumber, registers: Registers) {}
+    /// An allocator has made, resized or freed a block.
+    fn heap_changed(&mut self, change: &HeapChange) {}
+
+    /// The running thread has entered or left its outermost call of an allocator.
+    fn in_allocator(&mut self, thread: ThreadNumber, is_inside: bool) {}
+
+    /// See [`events::Observer::kernel_accessed`].
+    fn kernel_accessed(&mut self, buffer: Range<GuestAddr>, kind: AccessKind) {}
 
     // The end of a part.
+
+    /// Charges what is known only now that the part of one partition, or of all, ends. Precedes the next two.
+    fn end_part(&mut self, only: Option<Partition>, executed: u64, context: &mut Context<'_>) {}
+
+    /// How much of an event is sure to be charged then.
+    fn outstanding(&self, column: usize) -> u64 {
+        0
+    }
 
     /// Adds to a profile anything but the costs of instructions, and forgets what it added.
     fn write(&mut self, partition: Partition, catalog: &mut Catalog, profile: &mut Profile) {}
@@ -105,8 +125,10 @@ pub struct Needs {
     pub sieve: Option<Sieve>,
     /// The events that other models find for data accesses.
     pub data_events: bool,
-    /// The entries and exits of these functions, with their arguments and results.
-    pub watched: Option<NameTest>,
+    /// The records once more, in order with the changes of the heap.
+    pub stretches: bool,
+    /// Changes of the address space, in order with the records.
+    pub mappings: bool,
 }
 
 /// Some consecutive records.
@@ -127,6 +149,13 @@ impl Batch<'_> {
     }
 }
 
+/// Consecutive records of one thread, between which no trigger has fired.
+pub struct Stretch<'a> {
+    pub traces: &'a Traces,
+    pub units: &'a [u32],
+    pub range: Range<usize>,
+}
+
 /// The tables in which a batch will be counted next, by exit and by site. They can outgrow the host's caches.
 #[derive(Clone, Copy, Debug)]
 pub struct Prefetchers {
@@ -142,18 +171,6 @@ pub struct Located {
     pub length: u8,
 }
 
-/// `rdi`, `rsi`, `rdx` and `rax` at a transfer.
-pub type Registers = [u64; 4];
-
-/// The entry or exit of a watched function.
-#[derive(Clone, Copy, Debug)]
-pub struct WatchedCall {
-    pub thread: ThreadNumber,
-    pub function: FunctionId,
-    pub entered: bool,
-    pub registers: Registers,
-}
-
 /// Takes the costs that a model charges at once, and not through [`Charges`].
 pub trait CostSink {
     fn graph(&self) -> &Graph;
@@ -163,6 +180,9 @@ pub trait CostSink {
 
     /// Charges for something that `payer` did earlier. No call includes it, since that call may have ended.
     fn charge_late(&mut self, payer: Payer, place: Place, events: ColumnSet, amount: u64);
+
+    /// The same for a site whose callers are known, and are charged too. Only for [`Model::end_part`].
+    fn charge_site(&mut self, site: CallSite, costs: &[u64]);
 }
 
 /// The models that are told of the events of data accesses.
@@ -188,7 +208,11 @@ pub struct Context<'a> {
     pub listeners: Listeners<'a>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    pub fn catalog(&self) -> &'a Catalog {
+        self.listeners.catalog
+    }
+
     pub fn thread(&self) -> ThreadNumber {
         ThreadNumber(self.costs.graph().running_thread().unwrap_or_default())
     }

@@ -62,6 +62,7 @@ impl Collector {
         self.threads.exec(sim);
         sim.catalog.objects.exec(sim.parts.pid);
         sim.models.exec();
+        sim.allocations.iter_mut().for_each(|allocations| allocations.exec());
         (sim.parts.command, sim.instrumenting) = (command_line(command), sim.shared.options().instr_atstart);
         Ok(())
     }

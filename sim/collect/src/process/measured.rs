@@ -28,6 +28,9 @@ impl Measured {
     /// A function with a [`callgraph::Action::Watch`] trigger was entered or left.
     pub fn watched_call(&mut self, sim: &mut Simulation, function: FunctionId, entered: bool) -> Result<(), Failure> {
         let roles = sim.catalog.get(function).roles;
+        if !(roles.collect_in || roles.collect_during || roles.selected) {
+            return Ok(());
+        }
         self.note_uncollected(sim);
         if (roles.collect_in || roles.collect_during) && count(&mut self.open, entered) {
             let mut coverage = sim.shared.coverage.borrow_mut();

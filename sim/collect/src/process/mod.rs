@@ -1,7 +1,9 @@
 //! Joins code, models and costs for each process of a run, and takes the engine's events to them.
 
+mod busy;
 mod collector;
 mod coverage;
+mod heap;
 mod measured;
 mod observer;
 mod printf;

@@ -1,11 +1,12 @@
 //! One process's collector, shared between the engine that feeds it and the owner of the run.
 
 use super::collector::Collector;
-use super::{measured, requests, status};
-use crate::code::Traces;
+use super::{heap, measured, requests, status};
+use crate::code::{Signature, Traces};
 use crate::output::Status;
 use events::{
-    Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Skew, Survey, Tag, ThreadNumber, Trace,
+    AccessKind, Failure, GuestAddr, GuestMemory, Layout, Mapping, Observer, Pid, Request, Skew, Survey, Tag,
+    ThreadNumber, Trace,
 };
 use std::any::Any;
 use std::cell::{RefCell, RefMut};
@@ -98,6 +99,18 @@ impl Observer for Process {
         sim.catalog.folds_stub(call, stub, sim.traces.layout().stack)
     }
 
+    fn inspects(&mut self, address: GuestAddr) -> bool {
+        let catalog = &self.get().sim.catalog;
+        catalog.signature(catalog.objects.place(address)).is_some_and(Signature::needs_memory)
+    }
+
+    fn code_of_next_trace(&mut self, code: &[u8]) {
+        let sim = &mut self.get().sim;
+        if sim.shared.setup.more.cycle_sim {
+            sim.traces.add_code(code);
+        }
+    }
+
     fn define(&mut self, trace: Trace<'_>, tags: &mut Vec<Tag>) {
         let sim = &mut self.get().sim;
         sim.traces.define(trace, &mut sim.catalog, tags);
@@ -149,8 +162,14 @@ impl Observer for Process {
         sim.traces.place_inherited(range, &sim.catalog);
     }
 
+    fn watches_mappings(&self) -> bool {
+        let sim = &self.get().sim;
+        sim.wanted_layout().arguments || sim.models.needs().mappings
+    }
+
     fn mapped(&mut self, mapping: Mapping) {
         let sim = &mut self.get().sim;
+        heap::mapped(sim, &mapping);
         sim.models.iter().for_each(|model| model.remapped(mapping.range.clone()));
         sim.catalog.objects.map(mapping, &sim.shared.setup.library);
     }
@@ -175,6 +194,10 @@ impl Observer for Process {
         threads.switch(sim, thread);
     }
 
+    fn thread_runnable(&mut self, thread: ThreadNumber, is_runnable: bool) {
+        self.get().sim.models.iter().for_each(|model| model.thread_runnable(thread, is_runnable));
+    }
+
     fn thread_ended(&mut self, thread: ThreadNumber) -> Result<(), Failure> {
         let Collector { sim, threads, .. } = &mut *self.get();
         threads.end(sim, thread)
@@ -195,6 +218,14 @@ impl Observer for Process {
         if let Some(place) = threads.running.reached.filter(|_| sim.is_active()) {
             sim.each_model(|model, context| model.system_call(place, wall, cpu, context));
         }
+    }
+
+    fn kernel_accessed(&mut self, buffer: Range<GuestAddr>, kind: AccessKind) {
+        self.get().sim.models.iter().for_each(|model| model.kernel_accessed(buffer.clone(), kind));
+    }
+
+    fn inspect(&mut self, memory: &dyn GuestMemory) {
+        heap::inspect(&mut self.get().sim, memory);
     }
 
     fn clock_read(&mut self) -> Result<Skew, Failure> {

@@ -7,7 +7,7 @@ use super::threads::Threads;
 use super::variable;
 use crate::code::{Flow, Kind, Record, Surveyor, Variable, kind_of};
 use crate::costs::{IndirectTransfer, InnerLoop, LOOK_AHEAD, Pause, Stream};
-use crate::models::{Batch, Context};
+use crate::models::{Batch, Context, Stretch};
 use callgraph::{ArcId, Code};
 use events::{Failure, Survey};
 use std::ops::Range;
@@ -117,17 +117,19 @@ impl Reader {
             threads.arrive_at_record(sim, units, at)?;
             // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.
             let room = usize::try_from(sim.progress.room() / sim.traces.longest()).unwrap_or(usize::MAX);
-            let pause = match threads.running.watches_returns || room.min(seen - at) <= LOOK_AHEAD {
+            let pause = match room.min(seen - at) <= LOOK_AHEAD {
                 true => Pause::Uncounted(at),
                 false => self.run_inner_loop(sim, &units[..seen.min(at.saturating_add(room))], at),
             };
             let (Pause::Uncounted(start) | Pause::Unfollowed(start)) = pause;
             if start >= stop {
+                pass(sim, units, at..start)?;
                 let next = units[..known].get(start).and_then(|&tag| sim.traces.start_of(tag));
                 threads.running.reached = next.map(|next| next.place);
                 return Ok(start);
             }
             let record = sim.traces.record(units, start)?;
+            pass(sim, units, at..record.end)?;
             match (pause, units[..known].get(record.end)) {
                 (Pause::Uncounted(_), _) => count(sim, record)?,
                 (_, Some(&next)) => learn_target(sim, record, next),
@@ -149,6 +151,19 @@ impl Reader {
     }
 }
 
+/// Tells the models that want to know which records the call graph has passed.
+#[inline]
+fn pass(sim: &mut Simulation, units: &[u32], range: Range<usize>) -> Result<(), Failure> {
+    let mut result = Ok(());
+    if sim.models.needs().stretches {
+        let stretch = Stretch { traces: &sim.traces, units, range };
+        sim.models.with_context(&mut sim.costs, &sim.catalog, |model, context| {
+            result = std::mem::replace(&mut result, Ok(())).and(model.passed(&stretch, context));
+        });
+    }
+    Ok(result?)
+}
+
 /// Counts any record, and pays its charges.
 fn count(sim: &mut Simulation, record: Record) -> Result<(), Failure> {
     if kind_of(record.tag) == Kind::Variable {
@@ -167,10 +182,15 @@ fn count(sim: &mut Simulation, record: Record) -> Result<(), Failure> {
 fn count_by_instruction(sim: &mut Simulation, record: Record) -> Result<(), Failure> {
     let mut charges = Vec::new();
     sim.charges.take_before(record.end, |&charge| charges.push(charge));
+    let mut cycles = Vec::new();
+    sim.charges.take_cycles_before(record.end, |&charge| cycles.push(charge));
     for index in 0..sim.traces.exit(record.exit()).retired.into() {
         sim.meet_deadlines()?;
         let path = sim.traces.path(record.exit());
         sim.costs.count_instruction(&path, index, &mut sim.progress);
+        for charge in cycles.iter().filter(|charge| sim.charges.sites.instruction(charge.site) == index) {
+            sim.costs.pay_cycles(path.place(index), charge);
+        }
         let mut context = Context { costs: &mut sim.costs, listeners: sim.models.listeners(&sim.catalog) };
         for charge in charges.iter().filter(|charge| sim.charges.sites.instruction(charge.site) == index) {
             context.charge_access(path.place(index), charge.events, charge.data());

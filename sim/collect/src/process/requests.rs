@@ -1,8 +1,8 @@
 //! The program's client requests.
 
 use super::collector::Collector;
-use super::{printf, status};
-use crate::options::Attribution;
+use super::{heap, printf, status};
+use crate::options::{Attribution, HeapStyle};
 use crate::output::BacktraceLine;
 use events::{Failure, GuestAddr, GuestMemory, Request};
 
@@ -39,7 +39,7 @@ pub fn answer(collector: &mut Collector, request: Request, memory: &dyn GuestMem
         (RUNNING_ON_VALGRIND, _) => return Ok(Some(1)),
         (READ_EVENT_REQUEST, _) => {
             let column = sim.shared.columns.position(&printf::read_string(memory, first));
-            return Ok(column.map(|column| sim.costs.running_total(column)));
+            return Ok(column.map(|column| sim.running_total(column)));
         }
         (OLD_PRINTF | PRINTF, _) => return Ok(Some(print(collector, printf::format(memory, first, second), false))),
         (OLD_PRINTF_BACKTRACE | PRINTF_BACKTRACE, _) => {
@@ -50,6 +50,8 @@ pub fn answer(collector: &mut Collector, request: Request, memory: &dyn GuestMem
             return Ok(Some(collector.registered_stacks));
         }
         (DISCARD_TRANSLATIONS, _) => {}
+        // Valgrind's heap profilers know no requests of Callgrind's.
+        (DUMP_STATS..=ADD_OBJ_SKIP, _) if sim.shared.setup.more.heap_style != HeapStyle::Events => return Ok(None),
         (DUMP_STATS, Attribution::Calls) => sim.dump("Client Request", partition)?,
         (DUMP_STATS_AT, Attribution::Calls) => {
             sim.dump(&format!("Client Request: {}", printf::read_string(memory, first)), partition)?;
@@ -67,7 +69,7 @@ pub fn answer(collector: &mut Collector, request: Request, memory: &dyn GuestMem
         (CALLGRIND_STOP, Attribution::Calls) | (CACHEGRIND_STOP, Attribution::Symbols) => {
             collector.set_instrumenting(false)?
         }
-        _ => return Ok(None),
+        _ => return Ok(heap::request(sim, request, collector.threads.running.reached)),
     }
     Ok(Some(0))
 }

@@ -71,6 +71,7 @@ impl Run {
     /// nothing was collected.
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.shared.setup.patterns.warnings(&self.shared.setup.library);
+        warnings.extend(self.shared.warnings.borrow().iter().take(1).cloned());
         let collected = self.shared.totals.borrow()[INSTRUCTIONS];
         warnings.extend(self.shared.coverage.borrow().caveats.warnings(collected));
         if collected == 0 {

@@ -19,6 +19,8 @@ pub struct Shared {
     /// Whether nothing depends on calls, until a program turns collection on or off.
     pub can_ignore_calls: bool,
     pub coverage: RefCell<Coverage>,
+    /// For the end of the run.
+    pub warnings: RefCell<Vec<String>>,
     pub output: RefCell<Box<dyn Output>>,
     /// The sum of all parts.
     pub totals: RefCell<Vec<u64>>,
@@ -31,14 +33,16 @@ impl Shared {
         // These two need no model, since they follow from the instructions alone.
         let [instructions, atomics] = plain(["Ir", "Ge"]);
         let own = [instructions].into_iter().chain(options.collect_bus.then_some(atomics));
-        let columns = Columns::new(own.chain(models::events(&options)).collect());
-        let patterns = Patterns::new(&options, &scope);
+        let patterns = Patterns::new(&options, &more, &scope);
+        let setup = Setup { patterns, options, more, library, lines: RefCell::default() };
+        let (options, columns) = (&setup.options, Columns::new(own.chain(models::events(&setup)).collect()));
         let is_plain =
             options.collect_atstart && !options.separate_threads && !options.stacks && options.timeline.is_none();
-        let needs_calls = patterns.has_function_patterns() || !is_plain || options.caches.is_some_and(|it| it.data);
+        let needs_calls = setup.patterns.has_function_patterns() || !is_plain || setup.watches_allocators();
         Self {
             can_ignore_calls: scope.totals_only && scope.selector.is_none() && !needs_calls,
-            setup: Rc::new(Setup { patterns, options, more, library, lines: RefCell::default() }),
+            setup: Rc::new(setup),
+            warnings: RefCell::default(),
             totals: RefCell::new(vec![0; columns.count()]),
             columns,
             gate: Gate::new(scope),

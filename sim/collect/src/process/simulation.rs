@@ -1,10 +1,12 @@
 //! The three lower layers of one process, and the operations that take more than one of them.
 
+use super::busy::BusyThreads;
 use super::shared::Shared;
 use crate::code::{Catalog, Traces};
 use crate::columns::add_row;
 use crate::costs::{Costs, Ending, Parts, Progress};
-use crate::models::{Charges, Context, Model, Models};
+use crate::models::{Allocations, Charges, Context, Model, Models};
+use callgraph::caveat::{BUSY_THREADS, UNSEEN_HEAP};
 use callgraph::profile::Profile;
 use callgraph::{Graph, Partition};
 use events::{Failure, Layout, Pid};
@@ -17,6 +19,9 @@ pub struct Simulation {
     pub models: Models,
     /// What the models have found in the current batch.
     pub charges: Charges,
+    /// If a model needs to know of heap blocks.
+    pub allocations: Option<Allocations>,
+    pub busy_threads: BusyThreads,
     pub costs: Costs,
     pub parts: Parts,
     pub progress: Progress,
@@ -26,9 +31,8 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(shared: Rc<Shared>, pid: Pid, command: String) -> Self {
-        let models = Models::new(shared.options(), &shared.columns);
-        let (catalog, graph) =
-            (Catalog::new(shared.setup.clone(), pid, models.watched()), Graph::new(shared.graph_settings()));
+        let models = Models::new(&shared.setup, &shared.columns);
+        let (catalog, graph) = (Catalog::new(shared.setup.clone(), pid), Graph::new(shared.graph_settings()));
         Self::without_costs(shared, pid, command, catalog, models, graph)
     }
 
@@ -41,6 +45,7 @@ impl Simulation {
             traces: Traces::new(self.traces.layout()),
             instrumenting: self.instrumenting,
             ignores_calls: self.ignores_calls,
+            allocations: self.allocations.as_ref().map(Allocations::fork),
             ..child
         }
     }
@@ -58,6 +63,8 @@ impl Simulation {
             traces: Traces::new(Layout::default()),
             models,
             charges: Charges::default(),
+            allocations: shared.setup.watches_allocators().then(Allocations::default),
+            busy_threads: BusyThreads::default(),
             costs: Costs::new(graph, shared.options(), &shared.columns),
             parts: Parts::new(pid, command, shared.columns.count()),
             progress: Progress::new(shared.options()),
@@ -79,7 +86,7 @@ impl Simulation {
             return Layout::default();
         }
         let (needs, stack) = (self.models.needs(), self.shared.tracks_calls() && !self.ignores_calls);
-        Layout { addresses: needs.addresses, stack, arguments: stack && needs.watched.is_some(), sieve: needs.sieve }
+        Layout { addresses: needs.addresses, stack, arguments: stack && self.allocations.is_some(), sieve: needs.sieve }
     }
 
     /// Whether records are simulated: instrumentation is on, and the engine has caught up with that.
@@ -90,6 +97,11 @@ impl Simulation {
     /// Visits each model with the context in which it can charge the running thread.
     pub fn each_model(&mut self, visit: impl FnMut(&mut dyn Model, &mut Context<'_>)) {
         self.models.with_context(&mut self.costs, &self.catalog, visit);
+    }
+
+    /// All that the process has collected of one event, whether or not it was since dumped or zeroed.
+    pub fn running_total(&self, column: usize) -> u64 {
+        self.costs.running_total(column) + self.models.outstanding(column)
     }
 
     /// Has the running function pay the charges of the records before unit `end`.
@@ -131,17 +143,39 @@ impl Simulation {
     ) -> Result<(), Failure> {
         self.prefetch_lines();
         let (shared, last) = (self.shared.clone(), closing.is_some());
+        let caveats = self.caveats();
         let (parts, ending) = self.ending(only);
         parts.dump(ending, trigger, last, |mut profile: Profile, totals| {
             closing.iter_mut().for_each(|closing| profile.header.descriptions.append(closing));
+            profile.header.descriptions.extend_from_slice(&caveats);
             add_row(&mut shared.totals.borrow_mut(), totals);
             shared.output.borrow_mut().part(profile, last)
         })
     }
 
+    /// The `desc:` lines about what the models have missed.
+    fn caveats(&mut self) -> Vec<(String, String)> {
+        let (setup, mut caveats) = (&self.shared.setup, Vec::new());
+        if let Some(allocations) = self.allocations.as_mut().filter(|_| setup.more.heap) {
+            let unseen = allocations.unseen(&self.catalog);
+            self.shared
+                .warnings
+                .borrow_mut()
+                .extend(allocations.blind_spots.take_warning().filter(|_| unseen.is_none()));
+            caveats.extend(unseen.map(|why| (UNSEEN_HEAP.into(), why)));
+        }
+        if setup.options.caches.is_some() && !setup.more.sharing {
+            let busy = self.busy_threads.count(self.progress.executed);
+            caveats.extend((busy > 1).then(|| (BUSY_THREADS.into(), busy.to_string())));
+        }
+        caveats
+    }
+
     fn ending(&mut self, only: Option<Partition>) -> (&mut Parts, Ending<'_>) {
-        let Self { shared, catalog, traces, models, charges, costs, parts, progress, .. } = self;
-        let (sites, columns, executed) = (&charges.sites, &shared.columns, progress.executed);
+        let executed = self.progress.executed;
+        self.each_model(|model, context| model.end_part(only, executed, context));
+        let Self { shared, catalog, traces, models, charges, costs, parts, .. } = self;
+        let (sites, columns) = (&charges.sites, &shared.columns);
         (parts, Ending { only, costs, models, catalog, traces, sites, columns, executed })
     }
 

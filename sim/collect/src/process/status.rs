@@ -24,7 +24,7 @@ pub fn status(collector: &mut Collector) -> Status {
         instructions: sim.progress.executed,
         instrumenting: sim.instrumenting,
         part: sim.parts.number,
-        costs: sim.parts.costs_so_far(&sim.costs),
+        costs: sim.parts.costs_so_far(|column| sim.running_total(column)),
     }
 }
 

@@ -1,11 +1,12 @@
 //! Where each thread is between two records, and the transfers of control that the inner loop declines.
 
+use super::heap;
 use super::measured::Measured;
 use super::simulation::Simulation;
 use crate::code::{Flow, Kind, Path, Record, kind_of};
 use crate::costs::ExitKey;
-use crate::models::{Registers, WatchedCall};
-use callgraph::{Action, Fired, FunctionId, Hop, Leap, Outcome, Payer, Place};
+use crate::models::AllocatorCall;
+use callgraph::{Action, Fired, Hop, Leap, Outcome, Payer, Place};
 use events::{Failure, GuestAddr, ThreadNumber};
 use std::collections::BTreeMap;
 
@@ -15,7 +16,8 @@ struct Departure {
     leap: Leap,
     site: Place,
     sp: u64,
-    registers: Registers,
+    /// See [`events::Layout::arguments`].
+    registers: [u64; 4],
     /// The slot in which its arc is worth keeping.
     slot: Option<ExitKey>,
 }
@@ -35,15 +37,11 @@ pub struct Thread {
     pending: Option<Pending>,
     /// The last instruction that is known to be in the newest open call.
     pub reached: Option<Place>,
-    /// At the last transfer on the general path.
-    registers: Registers,
-    /// Whether a model must see each of its returns, which keeps it out of the inner loop.
-    pub watches_returns: bool,
 }
 
 impl Thread {
     fn new(number: ThreadNumber) -> Self {
-        Self { number, pending: None, reached: None, registers: [0; 4], watches_returns: false }
+        Self { number, pending: None, reached: None }
     }
 
     /// Notes the last record of a batch.
@@ -100,14 +98,17 @@ impl Threads {
             let last = std::mem::replace(&mut self.running, next);
             self.waiting.extend(running.map(|running| (ThreadNumber(running), last)));
             sim.costs.graph.switch_thread(number.0);
+            sim.busy_threads.switch(number.0, sim.progress.executed);
+            sim.models.iter().for_each(|model| model.thread_switched(number));
         }
     }
 
     pub fn end(&mut self, sim: &mut Simulation, number: ThreadNumber) -> Result<(), Failure> {
         self.waiting.remove(&number);
         sim.costs.graph.end_thread(&sim.catalog, number.0);
-        self.act_on_triggers(sim)?;
+        self.act_on_triggers(sim, number, None)?;
         sim.models.iter().for_each(|model| model.forget_thread(number));
+        sim.models.iter().for_each(|model| model.thread_ended(number));
         Ok(())
     }
 
@@ -118,7 +119,7 @@ impl Threads {
             sim.models.iter().for_each(|model| model.forget_thread(thread.number));
         }
         sim.costs.graph.close_all(&sim.catalog);
-        self.act_on_triggers(sim)
+        self.act_on_triggers(sim, self.running.number, None)
     }
 
     /// Follows the transfer of a record that has been counted, or leaves it pending.
@@ -174,7 +175,7 @@ impl Threads {
     }
 
     fn complete(&mut self, sim: &mut Simulation, departure: Departure, target: Place) -> Result<(), Failure> {
-        let (Departure { leap, site, sp, registers, slot }, costs) = (departure, &mut sim.costs);
+        let (Departure { leap, site, sp, slot, .. }, costs) = (departure, &mut sim.costs);
         match (costs.graph.transfer(&mut sim.catalog, Hop { leap, site, target, sp }), &mut costs.jumps) {
             (Outcome::Opened(arc), _) => slot.into_iter().for_each(|key| costs.exits.link(key, arc)),
             (Outcome::Stayed, Some(jumps)) if leap == Leap::Indirect && costs.graph.is_collecting() => {
@@ -182,12 +183,7 @@ impl Threads {
             }
             _ => {}
         }
-        self.running.registers = registers;
-        self.act_on_triggers(sim)?;
-        if leap == Leap::Return && self.running.watches_returns {
-            sim.models.iter().for_each(|model| model.returned(self.running.number, registers));
-        }
-        Ok(())
+        self.act_on_triggers(sim, self.running.number, Some(departure))
     }
 
     pub fn enter_handler(&mut self, sim: &mut Simulation, resume: GuestAddr, stack: GuestAddr) -> Result<(), Failure> {
@@ -203,11 +199,17 @@ impl Threads {
         if !matches!(self.running.pending.take(), Some(Pending::Handler(_))) {
             sim.costs.graph.leave_handler(&sim.catalog);
         }
-        self.act_on_triggers(sim)
+        self.act_on_triggers(sim, self.running.number, None)
     }
 
-    fn act_on_triggers(&mut self, sim: &mut Simulation) -> Result<(), Failure> {
-        for Fired { action, function, entered, partition } in sim.costs.graph.take_fired() {
+    /// `cause` is the transfer of `thread` that has fired them, if one has.
+    fn act_on_triggers(
+        &mut self,
+        sim: &mut Simulation,
+        thread: ThreadNumber,
+        cause: Option<Departure>,
+    ) -> Result<(), Failure> {
+        while let Some(Fired { action, function, entered, partition }) = sim.costs.graph.next_fired() {
             let mut dump = |option| {
                 let trigger = format!("{option}={}", sim.catalog.name(function));
                 sim.dump(&trigger, Some(partition))
@@ -216,17 +218,15 @@ impl Threads {
                 Action::DumpBefore => dump("--dump-before")?,
                 Action::DumpAfter => dump("--dump-after")?,
                 Action::ZeroBefore => sim.zero(Some(partition)),
-                _ => self.tell_watchers(sim, function, entered)?,
+                _ => {
+                    let (arguments, time) = (cause.map_or([0; 4], |it| it.registers), sim.progress.executed);
+                    let result = cause.filter(|it| it.leap == Leap::Return).map(|_| arguments[3]);
+                    heap::watched_call(sim, AllocatorCall { thread, function, entered, arguments, result, time });
+                    self.measured.watched_call(sim, function, entered)?;
+                }
             }
         }
         Ok(())
-    }
-
-    fn tell_watchers(&mut self, sim: &mut Simulation, function: FunctionId, entered: bool) -> Result<(), Failure> {
-        let call = WatchedCall { thread: self.running.number, function, entered, registers: self.running.registers };
-        sim.models.iter().for_each(|model| model.watched_call(call, &sim.costs.graph, &mut sim.catalog));
-        self.running.watches_returns = sim.models.iter().any(|model| model.watches_returns(call.thread));
-        self.measured.watched_call(sim, function, entered)
     }
 }
 

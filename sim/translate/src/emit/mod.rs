@@ -13,7 +13,7 @@ use crate::recovery::{Recovery, RecoveryMap};
 use crate::routines::leave_for;
 use crate::{Environment, Reason, SYSTEM_CALL_COST, operands};
 use events::{Exit, Leaning, Tag, Transfer};
-use iced_x86::Register::{self, RAX, RDI, RDX, RSI, RSP};
+use iced_x86::Register::{self, RAX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, MemoryOperand};
 use isa::{Decoded, Kind, RegisterSet};
 
@@ -219,7 +219,8 @@ impl Emitter<'_> {
     fn record_stack(&mut self, transfer: Transfer) {
         let count = if transfer.examines_stack() { self.linker.mode.layout.transfer_words(transfer) } else { 0 };
         let first = self.progress.advance as usize / 8 - count;
-        for (index, register) in [RSP, RDI, RSI, RDX, RAX].into_iter().take(count).enumerate() {
+        let last = if transfer.passes_arguments() { RCX } else { RAX };
+        for (index, register) in [RSP, RDI, RSI, RDX, last].into_iter().take(count).enumerate() {
             self.record(first + index, register);
         }
     }

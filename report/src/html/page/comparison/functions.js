@@ -1,7 +1,8 @@
 // The functions of a comparison, greatest change first.
 
+import { setting } from "../core/state.js";
 import { sum } from "../model/costs.js";
-import { functionColumn } from "../widgets/columns.js";
+import { functionColumn, reasonColumn } from "../widgets/columns.js";
 import { listSubject, narrow } from "../widgets/groups.js";
 import { openFromList } from "../widgets/shell.js";
 import { table } from "../widgets/table.js";
@@ -24,7 +25,13 @@ export function changedFunctions({ functions, fn, metric }) {
   const list = table({
     ...{ id: "flat", label: "Functions", rows: listed, sort: "change", empty: "No function matches." },
     ...{ current: fn, open: openFromList, subject: listSubject(), rank },
-    columns: [change, relative, functionColumn("Function", (row) => row), ...counts],
+    columns: [
+      change,
+      relative,
+      reasonColumn(metric, (row) => costsOf(row.figures, setting("cost"))),
+      functionColumn("Function", (row) => row),
+      ...counts,
+    ],
   });
   return [groups, list];
 }

@@ -4,13 +4,14 @@ import { html } from "../core/dom.js";
 import { readDetail } from "../core/embedded.js";
 import { setting } from "../core/state.js";
 import { greatest, groupBy } from "../model/costs.js";
+import { reasonColumn } from "../widgets/columns.js";
 import { note } from "../widgets/controls.js";
 import { fileHeading } from "../widgets/listing.js";
 import { table } from "../widgets/table.js";
 import { changeColumns, growth, measureBoth } from "./changes.js";
 
-/** @import { LineChange, Pair } from "../data.js" */
-/** @typedef {{ kind: string, lines: Pair<number | null>, text: string, cost: Pair<number> | null }} LineRow */
+/** @import { Costs, LineChange, Pair } from "../data.js" */
+/** @typedef {{ kind: string, lines: Pair<number | null>, text: string, cost: Pair<number> | null, costs?: Pair<Costs> }} LineRow */
 
 /** @type {Pair<null>} */
 const NO_LINES = [null, null];
@@ -32,7 +33,13 @@ export const changedLinesView = {
     const rows = [...groupBy(changes, ({ file }) => file)].flatMap(([file, own]) => [
       { kind: "heading", lines: NO_LINES, text: fileHeading(data, file), cost: null },
       ...own.flatMap(({ lines, text, costs, inlined }) => [
-        { kind: "code", lines, text: text ?? whyBlank(lines), cost: costs && measureBoth(metric, costs[inclusive]) },
+        {
+          kind: "code",
+          lines,
+          text: text ?? whyBlank(lines),
+          cost: costs && measureBoth(metric, costs[inclusive]),
+          costs: costs?.[inclusive],
+        },
         ...(inlined
           ? [{ kind: "inlined", lines: NO_LINES, text: `with code inlined from ${inlined}`, cost: null }]
           : []),
@@ -52,6 +59,7 @@ export const changedLinesView = {
         current: greatest(rows, ({ cost }) => (cost ? Math.abs(growth(cost)) : -1)),
         columns: [
           ...changeColumns((row) => row.cost, rows),
+          reasonColumn(metric, (row) => row.costs ?? null),
           lineColumn("Was", 0),
           lineColumn("Line", 1),
           {

@@ -33,7 +33,7 @@ function summarise(number, members) {
 /** @type {import("../widgets/shell.js").View<import("../model/selection.js").Selection>} */
 export const cyclesView = {
   key: "cycles",
-  title: "Cycles",
+  title: "Call cycles",
   global: true,
   draw({ graph: { functions, total } }) {
     const inCycles = functions.filter((fn) => fn.cycle > 0);

@@ -1,18 +1,18 @@
 // Cost over time, coloured by the function that ran most.
 
 import { html, svg } from "../core/dom.js";
-import { count, roughCount } from "../core/format.js";
+import { count } from "../core/format.js";
 import { go, linkAttributes } from "../core/state.js";
 import { greatest, groupBy, measure, metricLabel, sum } from "../model/costs.js";
 import { choosing, colourOf, costColumn, countColumn, functionColumn } from "../widgets/columns.js";
 import { note, nothing } from "../widgets/controls.js";
+import { PLOT, plotFrame } from "../widgets/plot.js";
 import { table } from "../widgets/table.js";
 
 /** @import { Costs, Metric } from "../data.js" */
 /** @import { Fn, Graph } from "../model/graph.js" */
 /** @typedef {{ start: number, end: number, fn: Fn, costs: Costs }} Sample */
 
-const PLOT = { left: 58, right: 24, top: 24, bottom: 24, height: 190 };
 const BAND_HEIGHT = 70;
 /** What is plotted when only instructions have been chosen, as far as the profile has it. */
 const TELLING = ["D1m", "L1m", "Bm", "Ge"];
@@ -35,17 +35,6 @@ function seriesOf(graph) {
       .flatMap((part) => part.timeline)
       .map(([start, end, fn, costs]) => ({ start, end, fn: graph.all[fn], costs })),
   }));
-}
-
-/**
- * Round values from 0 to at most `largest`.
- * @param {number} largest
- * @param {number} most
- */
-function ticks(largest, most) {
-  const magnitude = 10 ** Math.floor(Math.log10(largest / most));
-  const step = magnitude * ([1, 2, 5].find((factor) => largest / (factor * magnitude) <= most) ?? 10);
-  return Array.from({ length: Math.floor(largest / step) + 1 }, (_, index) => index * step);
 }
 
 /**
@@ -86,31 +75,19 @@ function isInstructions({ terms }) {
  */
 function plot(samples, metric, { caption, width, end }) {
   const height = isInstructions(metric) ? BAND_HEIGHT : PLOT.height;
-  const [inner, bottom] = [width - PLOT.left - PLOT.right, height - PLOT.bottom];
-  const shown = bars(samples, metric, (end * NARROWEST_BAR) / inner);
+  const shown = bars(samples, metric, (end * NARROWEST_BAR) / (width - PLOT.left - PLOT.right));
   const highest = greatest(shown, (bar) => bar.rate)?.rate || 1;
-  const x = (/** @type {number} */ instructions) => PLOT.left + (inner * instructions) / end;
-  const y = (/** @type {number} */ rate) => bottom - ((bottom - PLOT.top) * rate) / highest;
-  const drawn = shown.map(({ start, end, fn, value, rate }) => {
-    const across = { x: x(start), width: Math.max(1, x(end) - x(start)) };
-    return svg(
-      "a",
-      { ...linkAttributes({ ...choosing(fn), view: null }), style: colourOf(fn), class: "sample", tabindex: -1 },
-      svg("title", {}, `${fn.name}\n${count(value)} ${metric.name} in instructions ${count(start)} to ${count(end)}`),
-      svg("rect", { ...across, y: PLOT.top, height: bottom - PLOT.top, class: "backdrop" }),
-      svg("rect", { ...across, y: y(rate), height: bottom - y(rate) }),
-    );
-  });
-  return svg(
-    "svg",
-    { class: "plot", width, height, role: "img", "aria-label": caption },
-    svg("text", { x: PLOT.left, y: 15, class: "caption" }, caption),
-    ...drawn,
-    ...(isInstructions(metric) ? [] : ticks(highest, 4)).flatMap((rate) => [
-      svg("path", { d: `M${PLOT.left} ${y(rate)}h${inner}`, class: "rule" }),
-      svg("text", { x: PLOT.left - 6, y: y(rate) + 4, "text-anchor": "end" }, roughCount(rate)),
-    ]),
-    ...ticks(end, 10).map((at) => svg("text", { x: x(at), y: bottom + 16, "text-anchor": "middle" }, roughCount(at))),
+  return plotFrame({ caption, width, height, end, highest, hasScale: !isInstructions(metric) }, (x, y) =>
+    shown.map(({ start, end, fn, value, rate }) => {
+      const across = { x: x(start), width: Math.max(1, x(end) - x(start)) };
+      return svg(
+        "a",
+        { ...linkAttributes({ ...choosing(fn), view: null }), style: colourOf(fn), class: "sample", tabindex: -1 },
+        svg("title", {}, `${fn.name}\n${count(value)} ${metric.name} in instructions ${count(start)} to ${count(end)}`),
+        svg("rect", { ...across, y: PLOT.top, height: y(0) - PLOT.top, class: "backdrop" }),
+        svg("rect", { ...across, y: y(rate), height: y(0) - y(rate) }),
+      );
+    }),
   );
 }
 

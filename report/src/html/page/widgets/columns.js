@@ -4,7 +4,7 @@ import { html } from "../core/dom.js";
 import { boundMark, cost, count, hueStyle, percent } from "../core/format.js";
 import { CHARACTER_WIDTH, shownName } from "../core/names.js";
 import { go, setting } from "../core/state.js";
-import { measure } from "../model/costs.js";
+import { greatest, measure, sum } from "../model/costs.js";
 
 /** @import { Column } from "./table.js" */
 /** @typedef {ReturnType<typeof import("../model/graph.js").identity> & { cycle?: number }} Named */
@@ -56,14 +56,48 @@ function costBar(value, whole, prefix) {
 }
 
 /**
- * The same cost in the second event, if the reader has chosen one.
+ * The part of an event that explains most of each row's cost or change, if the event has parts.
+ * @template Row
+ * @param {import("../data.js").Metric} metric
+ * @param {(row: Row) => import("../data.js").Costs[] | null} costs One list, or those before and after a change.
+ * @returns {Column<Row> | undefined}
+ */
+export function reasonColumn({ parts }, costs) {
+  const reason = (/** @type {Row} */ row) => {
+    const [current = [], old = []] = costs(row)?.toReversed() ?? [];
+    const amounts = parts.map(([name, terms]) => ({
+      name,
+      amount: measure({ terms }, current) - measure({ terms }, old),
+    }));
+    const sign = Math.sign(sum(amounts, ({ amount }) => amount));
+    return sign === 0 ? "" : (greatest(amounts, ({ amount }) => sign * amount)?.name ?? "");
+  };
+  return parts.length > 0 ? textColumn("reason", "Mostly", reason, "88px") : undefined;
+}
+
+/**
+ * @template Row
+ * @param {string} title
+ * @param {(row: Row) => import("../data.js").Frame | undefined} frame
+ * @returns {Column<Row>}
+ */
+export function frameColumn(title, frame) {
+  const cell = (/** @type {Row} */ row) => {
+    const [name, label, place] = frame(row) ?? ["", "", ""];
+    return html("span", { title: `${name}\n${place}` }, `${label} `, html("span", { class: "faint" }, place));
+  };
+  return { key: "frame", title, width: "minmax(190px,2fr)", value: (row) => frame(row)?.[0] ?? "", cell };
+}
+
+/**
+ * The same cost in the second event, if the reader has chosen one; or else its reason.
  * @template Row
  * @param {import("../model/selection.js").Selection} selection
  * @param {(row: Row) => import("../data.js").Costs | null} costs
  * @param {{ kind?: string, whole?: import("../data.js").Costs, subject?: (row: Row) => { isBound?: boolean } }} [more]
  */
-export function secondColumn({ second, wholeCosts }, costs, { kind = "", whole = wholeCosts, subject } = {}) {
-  if (!second) return undefined;
+export function secondColumn({ graph, second, wholeCosts }, costs, { kind = "", whole = wholeCosts, subject } = {}) {
+  if (!second) return reasonColumn(graph.metric, (/** @type {Row} */ row) => [costs(row) ?? []]);
   const value = (/** @type {Row} */ row) => {
     const found = costs(row);
     return found && measure(second, found);

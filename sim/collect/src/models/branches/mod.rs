@@ -5,9 +5,8 @@ mod window;
 
 use super::charges::{Charge, Charges};
 use super::model::{Batch, Context, Located, Model, Needs};
-use crate::code::{Kind, StreamError, kind_of, words_of};
+use crate::code::{Kind, Setup, StreamError, kind_of, words_of};
 use crate::columns::{ColumnSet, Columns, plain};
-use crate::options::Options;
 use crate::simd::with_simd;
 use cachemodel::{Address, ConditionalPredictor, IndirectPredictor};
 use callgraph::Place;
@@ -21,11 +20,11 @@ use window::{ROOM, Window};
 /// Rounds of a string instruction after which the history and counters no longer change.
 const ROUNDS_TO_SETTLE: u64 = 16;
 
-pub fn events(options: &Options) -> Vec<Event> {
+pub fn events(Setup { options, .. }: &Setup) -> Vec<Event> {
     if options.branch_sim { plain(["Bc", "Bcm", "Bi", "Bim"]).into() } else { Vec::new() }
 }
 
-pub fn create(options: &Options, columns: &Columns) -> Option<Box<dyn Model>> {
+pub fn create(Setup { options, .. }: &Setup, columns: &Columns) -> Option<Box<dyn Model>> {
     let [conditional, conditional_missed, indirect_missed] = columns.find(["Bc", "Bcm", "Bim"]);
     let columns = BranchColumns { conditional, conditional_missed, indirect_missed };
     options.branch_sim.then(|| Box::new(Branches { columns, ..Branches::default() }) as _)

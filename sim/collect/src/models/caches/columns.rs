@@ -1,12 +1,11 @@
 //! The events of the caches, and which of them an access causes.
 
-use crate::code::Side;
+use crate::code::{Setup, Side};
 use crate::columns::{ColumnSet, Columns, described, plain};
-use crate::options::Options;
 use cachemodel::{Cause, Level, Translation, UseLevel};
 use callgraph::profile::Event;
 
-pub fn events(options: &Options) -> Vec<Event> {
+pub fn events(Setup { options, .. }: &Setup) -> Vec<Event> {
     let Some(caches) = options.caches else { return Vec::new() };
     let mut events = plain(["Dr", "Dw", "I1mr", "D1mr", "D1mw", "ILmr", "DLmr", "DLmw"]).to_vec();
     if caches.line_use {

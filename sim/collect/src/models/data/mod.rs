@@ -1,40 +1,33 @@
 //! Charges misses to the data that they touched, for `--data-sim`. It adds no events of its own.
 
-mod allocator;
-mod owners;
-
-use super::model::{Model, Needs, Registers, WatchedCall};
-use crate::code::Catalog;
+use super::allocations::HeapChange;
+use super::model::{Model, Needs};
+use super::owners::{OwnerId, Owners};
+use crate::code::{Catalog, Setup};
 use crate::columns::{ColumnSet, Columns, add_row};
-use crate::options::Options;
-use allocator::{Allocation, Allocator, Callers};
+use callgraph::Partition;
 use callgraph::profile::{Costs, Profile};
-use callgraph::{Graph, Partition};
 use events::{GuestAddr, ThreadNumber};
-use owners::{OwnerId, Owners};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 
-pub fn create(options: &Options, _: &Columns) -> Option<Box<dyn Model>> {
+pub fn create(Setup { options, .. }: &Setup, _: &Columns) -> Option<Box<dyn Model>> {
     options.caches?.data.then(|| Box::<Data>::default() as _)
 }
 
 #[derive(Debug, Default)]
 struct Data {
     owners: Owners,
-    callers: Callers,
-    /// The call to the allocator that a thread is in.
-    allocations: FxHashMap<ThreadNumber, Allocation>,
     misses: FxHashMap<(Partition, OwnerId), Costs>,
 }
 
 impl Model for Data {
     fn needs(&self) -> Needs {
-        Needs { data_events: true, watched: Some(|name| Allocator::named(name).is_some()), ..Needs::default() }
+        Needs { data_events: true, ..Needs::default() }
     }
 
     fn fork(&self) -> Box<dyn Model> {
-        Box::new(Self { owners: self.owners.clone(), callers: self.callers.clone(), ..Self::default() })
+        Box::new(Self { owners: self.owners.clone(), ..Self::default() })
     }
 
     fn exec(&mut self) {
@@ -45,43 +38,18 @@ impl Model for Data {
         self.owners.add_stack(thread.0, stack, &catalog.objects.space);
     }
 
-    fn forget_thread(&mut self, thread: ThreadNumber) {
-        self.allocations.remove(&thread);
-    }
-
     fn remapped(&mut self, range: Range<GuestAddr>) {
         self.owners.remapped(range);
     }
 
     fn data_events(&mut self, address: GuestAddr, events: ColumnSet, partition: Partition, catalog: &Catalog) {
-        let costs = self.misses.entry((partition, self.owners.at(address, &catalog.objects.space))).or_default();
+        let costs = self.misses.entry((partition, self.owners.at(address, &catalog.objects.space).0)).or_default();
         costs.resize(costs.len().max(events.end()), 0);
         events.add(costs, 1);
     }
 
-    fn watched_call(&mut self, call: WatchedCall, graph: &Graph, catalog: &mut Catalog) {
-        let Some(allocator) = self.callers.allocator(call.function, catalog) else { return };
-        match (self.allocations.remove(&call.thread), call.entered) {
-            (_, true) if allocator == Allocator::Free => self.owners.free(GuestAddr(call.registers[0])),
-            (_, true) => {
-                let allocation = Allocation::new(allocator, call.registers, self.callers.site(graph, catalog));
-                self.allocations.insert(call.thread, allocation);
-            }
-            (Some(allocation), false) => {
-                let (freed, block) = allocation.finish(call.registers);
-                freed.into_iter().for_each(|start| self.owners.free(start));
-                block.into_iter().for_each(|block| self.owners.allocate(block, allocation.site));
-            }
-            (None, false) => {}
-        }
-    }
-
-    fn watches_returns(&self, thread: ThreadNumber) -> bool {
-        self.allocations.get(&thread).is_some_and(Allocation::watches_returns)
-    }
-
-    fn returned(&mut self, thread: ThreadNumber, registers: Registers) {
-        self.allocations.get_mut(&thread).into_iter().for_each(|allocation| allocation.inner_call_returned(registers));
+    fn heap_changed(&mut self, change: &HeapChange) {
+        self.owners.heap_changed(change);
     }
 
     /// Allocations on one line of one function come together.

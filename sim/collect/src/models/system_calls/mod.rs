@@ -1,13 +1,14 @@
 //! Counts and times system calls, for `--collect-systime`.
 
 use super::model::{Context, Model, Needs};
+use crate::code::Setup;
 use crate::columns::{ColumnSet, Columns, described, plain};
-use crate::options::{Options, TimeUnit};
+use crate::options::TimeUnit;
 use callgraph::Place;
 use callgraph::profile::Event;
 use std::time::Duration;
 
-pub fn events(options: &Options) -> Vec<Event> {
+pub fn events(Setup { options, .. }: &Setup) -> Vec<Event> {
     let Some(unit) = options.collect_systime else { return Vec::new() };
     let mut events = plain(["sysCount"]).to_vec();
     match unit {
@@ -19,7 +20,7 @@ pub fn events(options: &Options) -> Vec<Event> {
     events
 }
 
-pub fn create(options: &Options, columns: &Columns) -> Option<Box<dyn Model>> {
+pub fn create(Setup { options, .. }: &Setup, columns: &Columns) -> Option<Box<dyn Model>> {
     let (unit, columns) = (options.collect_systime?, columns.find(["sysCount", "sysTime", "sysCpuTime"]));
     Some(Box::new(SystemCalls { unit, columns, elapsed: Duration::ZERO }))
 }

@@ -1,6 +1,6 @@
 //! Which variable, stack, file or heap block each address belongs to.
 
-use super::allocator::AllocationSite;
+use super::allocations::{AllocationSite, HeapChange};
 use crate::code::Catalog;
 use callgraph::profile::{Costs, DataCost, DataKind};
 use events::GuestAddr;
@@ -33,7 +33,7 @@ enum Key {
 struct Owner {
     kind: DataKind,
     name: String,
-    site: AllocationSite,
+    site: Option<AllocationSite>,
     bytes: u64,
     blocks: u64,
 }
@@ -78,7 +78,15 @@ impl Owners {
         }
     }
 
-    pub fn allocate(&mut self, block: Range<GuestAddr>, site: AllocationSite) {
+    pub fn heap_changed(&mut self, change: &HeapChange) {
+        change.freed.into_iter().for_each(|key| _ = self.blocks.remove(&key.start()));
+        if let Some(block) = change.made {
+            let start = block.key.start();
+            self.allocate(start..GuestAddr(start.0.saturating_add(block.size)), block.origin.user);
+        }
+    }
+
+    fn allocate(&mut self, block: Range<GuestAddr>, site: AllocationSite) {
         // Blocks that were freed unseen.
         self.blocks.extract_if(block.clone(), |_, _| true).for_each(drop);
         let owner = self.intern(Key::Site(site), || (DataKind::Heap, String::new(), 0));
@@ -87,43 +95,42 @@ impl Owners {
         self.blocks.insert(block.start, (block.end, owner));
     }
 
-    pub fn free(&mut self, start: GuestAddr) {
-        self.blocks.remove(&start);
-    }
-
-    pub fn at(&mut self, address: GuestAddr, space: &AddressSpace) -> OwnerId {
+    /// The owner of an address, and its offset in the block or variable if it is in one.
+    pub fn at(&mut self, address: GuestAddr, space: &AddressSpace) -> (OwnerId, Option<u64>) {
         let block = self.blocks.range(..=address).next_back().filter(|(_, (end, _))| address < *end);
-        block.map(|(_, &(_, owner))| owner).unwrap_or_else(|| self.outside_blocks(address, space))
+        let in_block = block.map(|(&start, &(_, owner))| (owner, Some(address - start)));
+        in_block.unwrap_or_else(|| self.outside_blocks(address, space))
     }
 
     /// An owner's line in a profile.
     pub fn describe(&self, owner: OwnerId, costs: Costs, catalog: &mut Catalog) -> DataCost {
         let Owner { kind, ref name, site, bytes, blocks } = self.owners[owner.0];
-        let name = if kind == DataKind::Heap { site_name(site, catalog) } else { name.clone() };
+        let name = site.map_or_else(|| name.clone(), |site| site_name(site, catalog));
         DataCost { kind, name, bytes, blocks, costs }
     }
 
     fn intern(&mut self, key: Key, describe: impl FnOnce() -> (DataKind, String, u64)) -> OwnerId {
         *self.by_key.entry(key).or_insert_with(|| {
             let (kind, name, bytes) = describe();
-            let site = if let Key::Site(site) = key { site } else { None };
+            let site = if let Key::Site(site) = key { Some(site) } else { None };
             self.owners.push(Owner { kind, name, site, bytes, blocks: (kind != DataKind::Heap).into() });
             OwnerId(self.owners.len() - 1)
         })
     }
 
-    fn outside_blocks(&mut self, address: GuestAddr, space: &AddressSpace) -> OwnerId {
+    fn outside_blocks(&mut self, address: GuestAddr, space: &AddressSpace) -> (OwnerId, Option<u64>) {
         let number = address.0 >> PAGE_BITS;
         if !self.pages.contains_key(&number) {
             let page = self.page(address, space);
             self.pages.insert(number, page);
         }
         let Page { module, owner } = self.pages[&number].clone();
-        let Some(module) = module else { return owner };
-        let Some(variable) = module.image().variable_at(module.link_address(address)) else { return owner };
-        self.intern(Key::Global(module.image().id(), variable.id()), || {
+        let Some(module) = module else { return (owner, None) };
+        let Some(variable) = module.image().variable_at(module.link_address(address)) else { return (owner, None) };
+        let owner = self.intern(Key::Global(module.image().id(), variable.id()), || {
             (DataKind::Global, variable.name().unwrap_or_default(), variable.end().0 - variable.start().0)
-        })
+        });
+        (owner, Some(module.link_address(address).0 - variable.start().0))
     }
 
     fn page(&mut self, address: GuestAddr, space: &AddressSpace) -> Page {
@@ -154,8 +161,7 @@ impl Owners {
     }
 }
 
-fn site_name(site: AllocationSite, catalog: &mut Catalog) -> String {
-    let Some((function, place)) = site else { return "unknown caller".to_owned() };
+fn site_name((function, place): AllocationSite, catalog: &mut Catalog) -> String {
     let name = catalog.name(function);
     match catalog.objects.outermost_source(place) {
         Some((file, line)) => format!("{name} ({}:{line})", file.rsplit('/').next().unwrap_or_default()),
