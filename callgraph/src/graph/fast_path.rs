@@ -85,9 +85,16 @@ impl Graph {
     /// The arc for a call or tail call that the current payer has made before.
     #[inline]
     pub fn known_arc(&mut self, site: Place, target: Place) -> Option<ArcId> {
+        self.arc_for(site, target).filter(|&arc| arc != ArcId::NONE)
+    }
+
+    /// The same, but [`ArcId::NONE`] for a known call that the fast paths must decline.
+    #[doc(hidden)]
+    #[inline]
+    pub fn arc_for(&mut self, site: Place, target: Place) -> Option<ArcId> {
         let arc = self.arcs.first(&Origin { caller: self.payer(), site, target })?;
         self.arcs.enliven(arc);
-        (!self.arcs.details[arc.index()].has_triggers).then_some(arc)
+        Some(if self.arcs.details[arc.index()].has_triggers { ArcId::NONE } else { arc })
     }
 }
 

@@ -4,6 +4,7 @@
 //! that no longer holds, so engines need not report those that cannot have raised it.
 
 use super::Graph;
+use crate::arcs::Origin;
 use crate::shadow::{Frame, SEARCHED_FRAMES};
 use crate::{ArcId, Code, Place};
 
@@ -206,7 +207,10 @@ impl Graph {
 
     /// Follows a jump that leaves the stack as it is.
     fn jump_within(&mut self, code: &mut impl Code, hop: Hop) -> Outcome {
-        if hop.leap == Leap::Indirect && !code.is_tail_call(hop.site, hop.target) {
+        // Symbols are slow to search, and every call of an allocator comes here.
+        let is_known =
+            || self.arcs.first(&Origin { caller: self.payer(), site: hop.site, target: hop.target }).is_some();
+        if hop.leap == Leap::Indirect && !is_known() && !code.is_tail_call(hop.site, hop.target) {
             return Outcome::Stayed;
         }
         let top = self.top();

@@ -1,32 +1,33 @@
-//! When the bytes at an address arrive: the caches, the TLBs and the memory behind them.
+//! When a line arrives that has missed a first cache: the TLBs, the outer caches and the memory behind them.
 
-use crate::first_level::FirstLevel;
+use crate::first_level::{FirstLevel, Found, MOST_ENTRIES};
+use crate::incident::Fetch;
+use crate::outer_cache::OuterCache;
 use crate::parameters::*;
 use crate::prefetch::Prefetcher;
 use crate::time::{Resource, Slots, slots};
-use cachemodel::{Address, Cache, Geometry, Line, Span};
+use cachemodel::{Address, Line};
 
 /// More than can be prefetched and not yet used.
 const PREFETCHES: usize = 1024;
 /// Where the page tables are taken to be, which is at no address of a program's.
-const PAGE_TABLES: u64 = 1 << 60;
+const PAGE_TABLES: u64 = 1 << 47;
 
-/// Who wants a line.
+/// When a line is wanted.
 #[derive(Clone, Copy, Debug)]
 pub struct Request {
-    pub instruction: Address,
-    /// When that entered the core.
+    /// When its instruction entered the core.
     pub entered: Slots,
-    /// When it has the address.
+    /// When that has the address.
     pub start: Slots,
 }
 
 #[derive(Clone, Debug)]
 pub struct Memory {
-    data: FirstLevel,
-    data_pages: FirstLevel,
-    code: FirstLevel,
-    code_pages: FirstLevel,
+    data_pages: Tlb<{ DTLB.0 }, { DTLB.1 }>,
+    code_pages: Tlb<{ ITLB.0 }, { ITLB.1 }>,
+    /// When the line in each way of the first cache for code arrives.
+    code: [Slots; MOST_ENTRIES],
     fill_buffers: Resource,
     prefetcher: Prefetcher,
     outer: Outer,
@@ -34,81 +35,77 @@ pub struct Memory {
 
 impl Default for Memory {
     fn default() -> Self {
-        Self {
-            data: FirstLevel::new(L1.0 / LINE, L1.1),
-            data_pages: FirstLevel::new(DTLB.0, DTLB.1),
-            code: FirstLevel::new(L1.0 / LINE, L1.1),
-            code_pages: FirstLevel::new(ITLB.0, ITLB.1),
-            fill_buffers: Resource::default(),
-            prefetcher: Prefetcher::default(),
-            outer: Outer::default(),
-        }
+        let (fill_buffers, prefetcher, outer) = Default::default();
+        let (data_pages, code_pages, code) = (Tlb::new(), Tlb::new(), [0; MOST_ENTRIES]);
+        Self { data_pages, code_pages, code, fill_buffers, prefetcher, outer }
     }
 }
 
 impl Memory {
-    /// When the line of `address` is in the first cache, and its page translated. That is `request.start` for a hit.
+    /// When a missing line of data is in the first cache. `label` stands for the instruction.
     #[inline(always)]
-    pub fn access(&mut self, address: Address, request: Request) -> Slots {
-        let start = match self.data_pages.find(address.0 / PAGE) {
-            Some(arrival) => request.start.max(arrival),
-            None => self.miss_page(address, request),
-        };
-        match self.data.find(address.0 / LINE) {
-            Some(arrival) => start.max(arrival),
-            None => self.miss(address, Request { start, ..request }),
-        }
-    }
-
-    #[inline(never)]
-    fn miss_page(&mut self, address: Address, request: Request) -> Slots {
-        let arrival = self.outer.translate(address, request);
-        self.data_pages.insert(address.0 / PAGE, arrival);
-        arrival
-    }
-
-    #[inline(never)]
-    fn miss(&mut self, address: Address, request: Request) -> Slots {
-        let request = Request { start: request.start.max(self.fill_buffers.free_at()), ..request };
+    pub fn miss(&mut self, address: Address, label: u8, request: Request) -> Slots {
+        let start = self.data_pages.translate(address, request, &mut self.outer).max(self.fill_buffers.free_at());
+        let request = Request { start, ..request };
         let loaded = self.outer.load(Line(address.0 / LINE), request);
-        self.fill_buffers.book(request.entered, (loaded - request.start) / FILL_BUFFERS);
-        self.prefetcher.missed(request.instruction, address).for_each(|line| self.outer.prefetch(line, request));
-        let arrival = loaded - slots(L1_LATENCY);
-        self.data.insert(address.0 / LINE, arrival);
-        arrival
+        self.fill_buffers.book(request.entered, (loaded - start) / FILL_BUFFERS);
+        self.prefetcher.missed(
+            label,
+            address,
+            #[inline(always)]
+            |line| self.outer.prefetch(line, request),
+        );
+        loaded - slots(L1_LATENCY)
     }
 
-    /// When the instruction at `address` can enter, if it is wanted at `now`.
+    /// When a line of code that is wanted at `now` can enter.
     #[inline(always)]
-    pub fn fetch(&mut self, address: Address, now: Slots) -> Slots {
-        let request = Request { instruction: address, entered: now, start: now };
-        let start = self.code_pages.find(address.0 / PAGE).unwrap_or_else(|| {
-            let arrival = self.outer.translate(address, request);
-            self.code_pages.insert(address.0 / PAGE, arrival);
-            arrival
-        });
-        let request = Request { start: start.max(now), ..request };
-        self.code.find(address.0 / LINE).unwrap_or_else(|| self.miss_code(address.0 / LINE, request)).max(request.start)
+    pub fn fetch(&mut self, Fetch { address, way, is_absent, next_way }: Fetch, now: Slots) -> Slots {
+        if is_absent {
+            let start = self.code_pages.translate(address, Request { entered: now, start: now }, &mut self.outer);
+            for (way, line) in [way].into_iter().chain(next_way).zip(address.0 / LINE..) {
+                self.code[usize::from(way)] =
+                    self.outer.load(Line(line), Request { entered: now, start }) - slots(L1_LATENCY);
+            }
+        }
+        self.code[usize::from(way)]
+    }
+}
+
+/// A first TLB, which knows when each of its entries arrives.
+#[derive(Clone, Debug)]
+struct Tlb<const ENTRIES: usize, const WAYS: usize> {
+    pages: FirstLevel<ENTRIES, WAYS>,
+    uses: u64,
+    arrivals: [Slots; ENTRIES],
+}
+
+impl<const ENTRIES: usize, const WAYS: usize> Tlb<ENTRIES, WAYS> {
+    fn new() -> Self {
+        Self { pages: FirstLevel::default(), uses: 0, arrivals: [0; ENTRIES] }
     }
 
-    /// The next line comes along.
-    #[inline(never)]
-    fn miss_code(&mut self, line: u64, request: Request) -> Slots {
-        let arrival = self.outer.load(Line(line), request) - slots(L1_LATENCY);
-        self.code.insert(line, arrival);
-        if self.code.find(line + 1).is_none() {
-            self.code.insert(line + 1, self.outer.load(Line(line + 1), request) - slots(L1_LATENCY));
+    #[inline(always)]
+    fn translate(&mut self, address: Address, request: Request, outer: &mut Outer) -> Slots {
+        let page = address.0 / PAGE;
+        self.uses += 1;
+        let (way, found) = match self.pages.hit(page, page, true, self.uses) {
+            Some(way) => (way, Found::Present),
+            None => self.pages.touch(page, true, self.uses),
+        };
+        if found == Found::Absent {
+            self.arrivals[usize::from(way)] = outer.translate(address, request);
         }
-        arrival
+        self.arrivals[usize::from(way)].max(request.start)
     }
 }
 
 /// All that code and data share.
 #[derive(Clone, Debug)]
 struct Outer {
-    second: Cache,
-    third: Cache,
-    pages: Cache,
+    second: OuterCache<{ L2.0 }, { L2.1 }>,
+    third: OuterCache<{ L3.0 }, { L3.1 }>,
+    pages: OuterCache<{ STLB.0 }, { STLB.1 }>,
     /// The ways to the second cache, to the third, and to memory.
     buses: [Resource; 3],
     walkers: Resource,
@@ -118,17 +115,8 @@ struct Outer {
 
 impl Default for Outer {
     fn default() -> Self {
-        let cache = |(bytes, ways): (u64, usize)| {
-            Cache::new(Geometry::new(bytes, ways as _, LINE as _).expect("the parameters describe a cache"))
-        };
-        Self {
-            second: cache(L2),
-            third: cache(L3),
-            pages: cache((STLB.0 * LINE, STLB.1)),
-            buses: Default::default(),
-            walkers: Resource::default(),
-            prefetched: Box::new([(Line(u64::MAX), 0); PREFETCHES]),
-        }
+        let (second, third, pages, buses, walkers) = Default::default();
+        Self { second, third, pages, buses, walkers, prefetched: Box::new([(Line(u64::MAX), 0); PREFETCHES]) }
     }
 }
 
@@ -156,6 +144,7 @@ impl Outer {
         self.buses[level].book(request.entered, slots(interval)).max(request.start) + slots(latency)
     }
 
+    #[inline(always)]
     fn prefetch(&mut self, line: Line, request: Request) {
         if !self.second.access(physical(line)) {
             self.prefetched[line.0 as usize % PREFETCHES] = (line, self.load_beyond_second(line, request));
@@ -163,10 +152,10 @@ impl Outer {
     }
 
     /// When a page that has missed a first TLB is translated.
-    #[inline(never)]
+    #[inline(always)]
     fn translate(&mut self, address: Address, request: Request) -> Slots {
         let (page, start) = (address.0 / PAGE, request.start + slots(STLB_LATENCY));
-        if self.pages.access(Span::new(Address(page * LINE), 1)) {
+        if self.pages.access(page) {
             return start;
         }
         let start = start.max(self.walkers.free_at());
@@ -179,7 +168,7 @@ impl Outer {
 /// Where a line is in the outer caches. A kernel scatters pages, so that long strides do not meet in one set. This
 /// does the same, but keeps neighbouring pages evenly spread, so that the result hardly depends on where they begin.
 #[inline(always)]
-fn physical(line: Line) -> Span {
+fn physical(line: Line) -> u64 {
     let (page, within) = (line.0 / (PAGE / LINE), line.0 % (PAGE / LINE));
-    Span::new(Address(((page ^ page >> 4 ^ page >> 8).wrapping_mul(PAGE)) | (within * LINE)), 1)
+    (page ^ page >> 4 ^ page >> 8) * (PAGE / LINE) + within
 }

@@ -16,26 +16,26 @@ pub const VERSION: &str = "1 (Skylake)";
 // The pipeline.
 /// Micro-operations that enter, and that retire, in a cycle. (I)
 pub const WIDTH: u64 = 4;
-/// Micro-operations between entry and retirement. (I)
-pub const WINDOW: u64 = 224;
+/// Operations between entry and retirement. (I)
+pub const WINDOW: usize = 224;
+/// The quarter cycles of work that can wait for one kind of unit. (I: the scheduler has 97 entries)
+pub const BACKLOG: i16 = 97;
 /// From the moment that a mispredicted branch is decided until the right instructions enter. (F: 15 to 20)
 pub const MISPREDICTION: u64 = 16;
 /// Loads in a cycle. (I)
 pub const LOAD_PORTS: u64 = 2;
 
 // Stores.
-/// Stores that have not reached the cache yet. (I)
-pub const STORE_BUFFER: usize = 56;
-/// From a store's data to a load of the same bytes. (F: 4 to 5)
-pub const FORWARDING: u64 = 4;
+/// The latest stores, from which a load takes its data as fast as from the first cache. (I; F: 4 to 5 cycles)
+pub const STORE_BUFFER: u32 = 56;
 /// What a load takes longer if it needs more bytes than a recent store has written. (F)
 pub const FAILED_FORWARDING: u64 = 11;
 
-// Caches, as bytes and ways. (I)
+// Caches, as lines and ways: 32 KiB each for code and data, 256 KiB and 8 MiB. (I)
 pub const LINE: u64 = 64;
-pub const L1: (u64, usize) = (32 << 10, 8);
-pub const L2: (u64, usize) = (256 << 10, 4);
-pub const L3: (u64, usize) = (8 << 20, 16);
+pub const L1: (usize, usize) = (512, 8);
+pub const L2: (usize, usize) = (4096, 4);
+pub const L3: (usize, usize) = (131_072, 16);
 /// From an address to its data. (I: 4 or 5 by the form of the address, 12 and 44)
 pub const L1_LATENCY: u64 = 5;
 pub const L2_LATENCY: u64 = 12;
@@ -51,9 +51,9 @@ pub const FILL_BUFFERS: u64 = 10;
 
 // TLBs, as entries and ways. (I)
 pub const PAGE: u64 = 4096;
-pub const ITLB: (u64, usize) = (128, 8);
-pub const DTLB: (u64, usize) = (64, 4);
-pub const STLB: (u64, usize) = (1536, 12);
+pub const ITLB: (usize, usize) = (128, 8);
+pub const DTLB: (usize, usize) = (64, 4);
+pub const STLB: (usize, usize) = (1536, 12);
 /// What a translation by the second level adds. (I)
 pub const STLB_LATENCY: u64 = 7;
 /// Walks of the page tables that can be under way. Each reads its last entry through the second cache. (I)
@@ -70,9 +70,11 @@ pub const LONGEST_STRIDE: u64 = 2048;
 // Branch prediction.
 /// The taken branches that each of the three tagged tables goes by. (H)
 pub const HISTORIES: [u32; 3] = [11, 57, 93];
-/// The sets of a tagged table, which have four ways each, and the counters behind those tables. (H)
-pub const TAGGED_SETS: usize = 512;
+/// The entries of a tagged table, and the counters behind those tables. (H)
+pub const TAGGED_ENTRIES: usize = 2048;
 pub const BASE_COUNTERS: usize = 8192;
+/// A branch that has gone one way so often in a row needs no history, since none is that long.
+pub const SETTLING_RUN: i8 = 100;
 /// The targets of indirect branches in each of three tables: by address, and by the two shorter histories. (A)
 pub const TARGETS: usize = 1024;
 
@@ -89,6 +91,8 @@ const fn t(micro_ops: u8, latency: u8, unit: crate::timings::Unit, interval: u8)
 
 /// An instruction that is not in [`TIMINGS`].
 pub const SIMPLE: Timing = t(1, 1, Any, 0);
+/// A conditional branch, which shares the micro-operation of its comparison. (I)
+pub const CONDITIONAL: Timing = t(0, 0, Shifter, 2);
 /// A move, or a way to write zero, that needs no unit. (I)
 pub const RENAMED: Timing = t(1, 0, Any, 0);
 /// Any with a `lock` prefix. (F)
@@ -128,7 +132,7 @@ pub const TIMINGS: &[(&str, Timing)] = &[
     ("cvt*2si", t(2, 6, Float, 4)),
     ("addp* adds* subp* subs* mulp* muls* fmadd* fmsub* fnm* min* max* cvt* rcp* rsqrt*", t(1, 4, Float, 2)),
     ("cmpp* cmpss cmpsd", t(1, 4, Float, 2)),
-    ("comis* ucomis* movmsk* pmovmskb movd:cross movq:cross", t(1, 2, Divider, 0)),
+    ("comis* ucomis* movmsk* pmovmskb movd:cross movq:cross", t(1, 2, Float, 2)),
     ("fadd* fsub* fiadd fisub* fcomi* fucomi*", t(1, 3, Shuffler, 4)),
     ("fmul* fimul", t(1, 5, Multiplier, 4)),
     ("fsin* fcos fp*tan f2xm1 fyl2x* fprem* fscale", t(60, 100, Divider, 250)),

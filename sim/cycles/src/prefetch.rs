@@ -7,6 +7,14 @@ use cachemodel::{Address, Line};
 const NEAR: i64 = 3;
 const LOADS: usize = 256;
 
+const fn bits() -> [u32; STREAMS] {
+    let (mut bits, mut index) = ([0; STREAMS], 0);
+    while index < STREAMS {
+        (bits[index], index) = (1 << index, index + 1);
+    }
+    bits
+}
+
 #[derive(Clone, Copy, Debug, Default)]
 struct Stream {
     /// 1 or -1, once there have been two misses.
@@ -21,7 +29,7 @@ pub struct Prefetcher {
     last_lines: [u32; STREAMS],
     streams: [Stream; STREAMS],
     oldest: usize,
-    /// By the low bits of an instruction's address: what it last missed, and how far that was from the miss before.
+    /// By an instruction's label: what it last missed, and how far that was from the miss before.
     strides: [(u64, u64); LOADS],
 }
 
@@ -32,26 +40,35 @@ impl Default for Prefetcher {
 }
 
 impl Prefetcher {
-    /// The lines to fetch after `instruction` has missed `address`.
-    #[inline]
-    pub fn missed(&mut self, instruction: Address, address: Address) -> impl Iterator<Item = Line> + use<> {
-        let (last, stride) = &mut self.strides[instruction.0 as usize % LOADS];
+    /// The instruction with this label has missed `address`. Hands the lines that are to come to `fetch`.
+    #[inline(always)]
+    pub fn missed(&mut self, label: u8, address: Address, mut fetch: impl FnMut(Line)) {
+        let (last, stride) = &mut self.strides[usize::from(label)];
         let step = address.0.wrapping_sub(std::mem::replace(last, address.0));
         let is_regular = std::mem::replace(stride, step) == step;
         let is_followed = is_regular && (2 * LINE..=LONGEST_STRIDE).contains(&step.cast_signed().unsigned_abs());
-        let strided = is_followed.then_some(Line(address.0.wrapping_add(step) / LINE));
         let line = address.0 / LINE;
         let (direction, leads) = self.follow_stream(line as u32);
-        leads.map(move |lead| Line(line.wrapping_add_signed(direction * lead))).chain(strided)
+        for lead in leads {
+            fetch(Line(line.wrapping_add_signed(direction * lead)));
+        }
+        if is_followed {
+            fetch(Line(address.0.wrapping_add(step) / LINE));
+        }
     }
 
     /// The direction of the line's stream, and how far ahead its next lines to fetch are.
-    #[inline]
+    #[inline(always)]
     fn follow_stream(&mut self, line: u32) -> (i64, std::ops::Range<i64>) {
         let is_near = |last: u32| line.wrapping_sub(last).wrapping_add(NEAR as u32) <= 2 * NEAR as u32;
-        let near = (0..STREAMS).fold(0u32, |near, index| near | u32::from(is_near(self.last_lines[index])) << index);
+        // The compiler would fold constant bits into scalar code, which takes ten times as long.
+        static BITS: [u32; STREAMS] = bits();
+        let mut near = 0;
+        for (&last, bit) in self.last_lines.iter().zip(std::hint::black_box(&BITS)) {
+            near |= u32::from(is_near(last)).wrapping_neg() & bit;
+        }
         let index = near.trailing_zeros() as usize;
-        if near == 0 {
+        if index >= STREAMS {
             (self.last_lines[self.oldest], self.streams[self.oldest]) = (line, Stream::default());
             self.oldest = (self.oldest + 1) % STREAMS;
             return (0, 0..0);

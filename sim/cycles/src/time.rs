@@ -5,8 +5,17 @@ use crate::parameters::WIDTH;
 /// A time or a duration in *slots*, of which a cycle has one for each micro-operation that can enter.
 pub type Slots = u64;
 
+/// Spreads the bits of a number over the top of its product.
+pub const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+
 pub const fn slots(cycles: u64) -> Slots {
     cycles * WIDTH
+}
+
+/// The host takes less time for this than for `max`, which is unsigned.
+#[inline(always)]
+pub fn later(first: Slots, second: Slots) -> Slots {
+    std::hint::select_unpredictable(first.cast_signed() < second.cast_signed(), second, first)
 }
 
 /// A unit, a bus or a pool of buffers, by the time up to which it has been booked.

@@ -2,7 +2,7 @@
 
 use crate::parameters::{LOCKED, RENAMED, SIMPLE, TIMINGS};
 use iced_x86::{Instruction, Mnemonic, OpKind, Register};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// What an instruction needs that there is less of than the issue width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,10 +10,10 @@ pub enum Unit {
     Any,
     Shifter,
     Multiplier,
-    Divider,
     Float,
     Shuffler,
-    /// All earlier instructions and stores are finished first, and later loads wait for it.
+    Divider,
+    /// All earlier instructions and stores are finished first.
     Lock,
     /// The same, and all later instructions wait for it.
     Serial,
@@ -31,7 +31,7 @@ pub struct Timing {
 
 /// The timings found so far, by mnemonic, size of the first operand, and form.
 #[derive(Default)]
-pub struct Timings(HashMap<(Mnemonic, usize, &'static str), Timing>);
+pub struct Timings(FxHashMap<(Mnemonic, usize, &'static str), Timing>);
 
 impl Timings {
     /// That of the instruction without any load or store.

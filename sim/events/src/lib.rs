@@ -14,6 +14,6 @@ pub use address::GuestAddr;
 pub use observer::{
     Backing, Failure, GuestMemory, Leaning, Mapping, Observer, Pid, Request, Skew, Survey, ThreadNumber,
 };
-pub use record::{Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
+pub use record::{Carried, Lanes, Layout, MAX_PAYLOAD_WORDS, Rounds, Tag};
 pub use sieve::{Miss, Sieve, Touch};
 pub use trace::{Access, AccessKind, Branch, Exit, Instruction, StringOp, Trace, Transfer, VectorOp};

@@ -117,6 +117,11 @@ pub trait Observer {
         false
     }
 
+    /// With [`Layout::arguments`]: the registers for a transfer out of the trace that begins at `start`.
+    fn carried(&mut self, _start: GuestAddr, _transfer: crate::Transfer) -> crate::Carried {
+        crate::Carried::Usual
+    }
+
     /// With [`Layout::arguments`]: whether [`Self::inspect`] is to follow the return instruction at `address`.
     fn inspects(&mut self, _address: GuestAddr) -> bool {
         false

@@ -9,13 +9,41 @@ pub const MAX_PAYLOAD_WORDS: usize = 63;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Tag(pub u32);
 
+/// Which registers the record of a transfer has, with [`Layout::arguments`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Carried {
+    /// `rsp`, `rdi`, `rsi`, `rdx` and `rax`.
+    #[default]
+    Usual,
+    /// `rsp`.
+    Stack,
+    /// `rax` and `rsp`.
+    Result,
+    /// `rdi`, `rsi`, `rdx`, `rcx` and `rsp`.
+    Arguments,
+}
+
+impl Carried {
+    /// Picks them from the values of `rsp`, `rdi`, `rsi`, `rdx`, `rcx` and `rax`.
+    pub fn pick<T: Copy>(self, registers: [T; 6]) -> impl ExactSizeIterator<Item = T> {
+        let indices: &[usize] = match self {
+            Self::Usual => &[0, 1, 2, 3, 5],
+            Self::Stack => &[0],
+            Self::Result => &[5, 0],
+            Self::Arguments => &[1, 2, 3, 4, 0],
+        };
+        indices.iter().map(move |&index| registers[index])
+    }
+}
+
 /// What records carry. A record is its tag, then these 64-bit words, low unit first:
 ///
 /// 1. with `addresses`, the address of each access of the retired instructions, in order;
 /// 2. with `stack`, if the transfer [examines the stack](Transfer::examines_stack), the stack pointer: before a
 ///    call pushes, and after anything else. A call and its return thus carry the same value;
-/// 3. with `stack` and `arguments`, for the same transfers, `rdi`, `rsi`, `rdx`, and then `rcx` after a call or
-///    a jump and `rax` after any other.
+/// 3. with `stack` and `arguments`, for the same transfers, `rdi`, `rsi`, `rdx` and `rax`, unless the observer
+///    asks for [other registers](Carried).
 ///
 /// [`Rounds`] and [`Lanes`] are the payloads of the two remaining transfers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,6 +80,18 @@ impl Layout {
             _ if self.stack && transfer.examines_stack() => 1 + 4 * usize::from(self.arguments),
             _ => 0,
         }
+    }
+
+    /// The registers that end the record of a transfer, if any do. `ask` is for those that the observer can choose.
+    #[inline]
+    pub fn carried(self, transfer: Transfer, ask: impl FnOnce() -> Carried) -> Option<Carried> {
+        (self.stack && transfer.examines_stack()).then(|| if self.arguments { ask() } else { Carried::Stack })
+    }
+
+    /// As [`Self::transfer_words`], with the answer of [`Self::carried`].
+    #[inline]
+    pub fn transfer_words_with(self, transfer: Transfer, carried: Option<Carried>) -> usize {
+        carried.map_or(self.transfer_words(transfer), |carried| carried.pick([(); 6]).len())
     }
 
     /// Words in the payload of `exit`, which leaves a trace of these instructions.

@@ -97,12 +97,6 @@ impl Transfer {
     pub fn examines_stack(self) -> bool {
         matches!(self, Self::Boundary | Self::Jump(_) | Self::Call(_) | Self::Return)
     }
-
-    /// Whether it may enter a function, so that its record has a fourth argument in place of a result.
-    #[inline]
-    pub fn passes_arguments(self) -> bool {
-        matches!(self, Self::Jump(_) | Self::Call(_))
-    }
 }
 
 /// What each round of a repeated string instruction does.

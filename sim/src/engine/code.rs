@@ -87,6 +87,10 @@ impl Environment for Surroundings<'_> {
         self.observer.folds_stub(call, stub)
     }
 
+    fn carried(&mut self, start: GuestAddr, transfer: events::Transfer) -> events::Carried {
+        self.observer.carried(start, transfer)
+    }
+
     fn inspects(&mut self, address: GuestAddr) -> bool {
         self.observer.inspects(address)
     }

@@ -5,7 +5,7 @@ use super::sieve::Leftovers;
 use crate::error::Result;
 use crate::os::registers::Registers;
 use crate::process::{Process, Thread};
-use events::{Exit, GuestAddr, Instruction, Lanes, Rounds, Sieve, Tag, Touch, Trace, Transfer, VectorOp};
+use events::{Carried, Exit, GuestAddr, Instruction, Lanes, Rounds, Sieve, Tag, Touch, Trace, Transfer, VectorOp};
 use isa::{Decoded, Describer, Detail, Kind};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,7 +15,7 @@ const MOST_DEFINITIONS: usize = 1_000_000;
 
 pub(super) type Words = SmallVec<[u64; 16]>;
 type Code = [u8; isa::LONGEST];
-type Definitions = SmallVec<[((Instruction, Code), Transfer, Tag); 2]>;
+type Definitions = SmallVec<[((Instruction, Code), (Transfer, Option<Carried>), Tag); 2]>;
 
 #[derive(Default)]
 pub(crate) struct Stepper {
@@ -63,25 +63,25 @@ impl Reporter<'_> {
         let (engine, observer) = (&mut self.process.engine, &mut *self.process.observer);
         let layout = engine.cache.mode().layout;
         let accesses = layout.sieve.map(|sieve| take_accesses(step, transfer, sieve, &mut words));
-        if transfer.examines_stack() {
-            let last = if transfer.passes_arguments() { registers.rcx } else { registers.rax };
-            let values = [registers.rsp, registers.rdi, registers.rsi, registers.rdx, last];
-            words.extend_from_slice(&values[..layout.transfer_words(transfer)]);
-        }
+        let carried = layout.carried(transfer, || observer.carried(step.event.address, transfer));
+        let values = [registers.rsp, registers.rdi, registers.rsi, registers.rdx, registers.rcx, registers.rax];
+        words.extend(carried.into_iter().flat_map(|carried| carried.pick(values)));
         let known = engine.stepper.defined.entry(step.event.address).or_default();
         let code = engine.stepper.code;
         known.retain(|(instruction, ..)| *instruction == (step.event, code));
-        let tag = known.iter().find(|(_, exit, _)| *exit == transfer).map(|&(.., tag)| tag).unwrap_or_else(|| {
-            let mut tags = Vec::new();
-            if layout.addresses {
-                observer.code_of_next_trace(&code[..step.event.length.into()]);
-            }
-            observer.define(Trace { instructions: &[step.event], exits: &[Exit { retired: 1, transfer }] }, &mut tags);
-            known.truncate(1);
-            known.push(((step.event, code), transfer, tags[0]));
-            engine.stepper.definitions += 1;
-            tags[0]
-        });
+        let tag =
+            known.iter().find(|(_, exit, _)| *exit == (transfer, carried)).map(|&(.., tag)| tag).unwrap_or_else(|| {
+                let mut tags = Vec::new();
+                if layout.addresses {
+                    observer.code_of_next_trace(&code[..step.event.length.into()]);
+                }
+                observer
+                    .define(Trace { instructions: &[step.event], exits: &[Exit { retired: 1, transfer }] }, &mut tags);
+                known.truncate(1);
+                known.push(((step.event, code), (transfer, carried), tags[0]));
+                engine.stepper.definitions += 1;
+                tags[0]
+            });
         let mut record = SmallVec::<[u32; 32]>::from_elem(tag.0, layout.header_units());
         record.extend(words.into_iter().flat_map(|word| [word as u32, (word >> 32) as u32]));
         accesses.map_or(Ok(()), |accesses| engine.stream.sift(accesses, observer))?;

@@ -126,6 +126,11 @@ pub trait Environment {
         false
     }
 
+    /// See [`events::Observer::carried`].
+    fn carried(&mut self, _start: GuestAddr, _transfer: events::Transfer) -> events::Carried {
+        events::Carried::Usual
+    }
+
     /// See [`events::Observer::inspects`].
     fn inspects(&mut self, _address: GuestAddr) -> bool {
         false

@@ -6,7 +6,7 @@ use super::objects::{GENERATED, Objects};
 use super::patterns::{Patterns, Roles};
 use crate::options::{MoreOptions, Options, Runtime};
 use callgraph::{Action, Code, FunctionId, Home, Place, Rules, Trigger};
-use events::{GuestAddr, Pid};
+use events::{Carried, GuestAddr, Pid, Transfer};
 use loader::{Image, ImageId, Library, Symbol};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -180,6 +180,24 @@ impl Catalog {
     /// What the function around `place` does, if it belongs to a known allocator and those are watched.
     pub fn signature(&self, place: Place) -> Option<Signature> {
         self.setup.watches_allocators().then(|| Signature::of(self.objects.symbol(place)?))?
+    }
+
+    /// The registers that tell what an allocator is asked for, or has returned, if a transfer can have to do with one.
+    pub fn carried(&self, start: GuestAddr, transfer: Transfer) -> Carried {
+        let MoreOptions { alloc_fns, free_fns, .. } = &self.setup.more;
+        let is_plain = |target: Place| {
+            let is_near = target.object() == self.objects.place(start).object();
+            is_near && alloc_fns.is_empty() && free_fns.is_empty() && self.signature(target).is_none()
+        };
+        match transfer {
+            Transfer::Return => Carried::Result,
+            Transfer::Call(target) | Transfer::Jump(target)
+                if !target.is_some_and(|it| is_plain(self.objects.place(it))) =>
+            {
+                Carried::Arguments
+            }
+            _ => Carried::Stack,
+        }
     }
 
     /// Folds the interpreter into the functions of its scripts.

@@ -89,11 +89,6 @@ impl Path<'_> {
         self.instructions.len() - 1
     }
 
-    /// How many instructions its whole trace has.
-    pub fn length_of_trace(&self) -> usize {
-        self.start.length as usize
-    }
-
     /// The target of the exit, if it is direct.
     #[inline]
     pub fn target(&self) -> Option<Place> {

@@ -125,7 +125,8 @@ impl Traces {
             counted = retired;
             let site = start.place.offset(self.instructions[first as usize + retired - 1].offset);
             let (flow, operand) = self.classify(exit.transfer, &start, site, catalog);
-            let words = addresses + self.layout.transfer_words(exit.transfer);
+            let carried = self.layout.carried(exit.transfer, || catalog.carried(address, exit.transfer));
+            let words = addresses + self.layout.transfer_words_with(exit.transfer, carried);
             tags.push(self.add_exit(self.starts.len() as u32 - 1, exit.retired, words, flow, operand));
         }
     }

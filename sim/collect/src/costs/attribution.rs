@@ -9,7 +9,7 @@ use super::table::{CostRows, CostTable};
 use super::targets::TargetCache;
 use crate::code::{Path, Side, Traces};
 use crate::columns::{ColumnSet, Columns, INSTRUCTIONS, add_row};
-use crate::models::{Charges, CostSink, CycleCharge, Listeners, Prefetchers, Sites};
+use crate::models::{Charges, CostSink, Listeners, Prefetchers, Sites};
 use crate::options::Options;
 use callgraph::{CallSite, Graph, Partition, Payer, Place};
 use rustc_hash::FxHashMap;
@@ -105,10 +105,10 @@ impl Costs {
     }
 
     /// Has the running function pay cycles for the instruction at `place`.
-    pub fn pay_cycles(&mut self, place: Place, charge: &CycleCharge) {
+    pub fn pay_cycles(&mut self, place: Place, cause: cycles::Cause, cycles: u64) {
         if self.graph.is_collecting() {
-            self.sites.cycles.add(self.table.cost_at(self.graph.payer(), place), charge.cause, charge.cycles);
-            self.sites.cycles.add(self.graph.totals_mut(), charge.cause, charge.cycles);
+            self.sites.cycles.add(self.table.cost_at(self.graph.payer(), place), cause, cycles);
+            self.sites.cycles.add(self.graph.totals_mut(), cause, cycles);
         }
     }
 

@@ -36,6 +36,15 @@ const CYCLE_COLUMNS: usize = CYCLE_EVENTS.len();
 /// The units of a transfer's record, if it has no addresses.
 const SHORT_RECORD: usize = 3;
 
+/// The same with a result, and with arguments. See [`events::Carried`].
+const RESULT_RECORD: usize = 5;
+const ARGUMENTS_RECORD: usize = 11;
+
+// What records can have beside a tag and a stack pointer.
+const NOTHING: u8 = 0;
+const REGISTERS: u8 = 1;
+const ANYTHING: u8 = 2;
+
 /// The loop takes a record only if it can see so many units past the first.
 pub const LOOK_AHEAD: usize = SHORT_RECORD;
 
@@ -138,23 +147,24 @@ impl InnerLoop {
     fn dispatch<const COLLECTING: bool>(self, run: &mut Run<'_>, graph: &mut Graph) {
         let Layout { addresses, arguments, .. } = run.layout;
         match (self.mode, addresses, arguments) {
-            (Mode::Instructions, false, false) => self.run_copy::<1, COLLECTING, true>(run, graph),
-            (Mode::Instructions, ..) => self.run_copy::<1, COLLECTING, false>(run, graph),
-            (Mode::Cycles, ..) => self.run_copy::<CYCLE_COLUMNS, COLLECTING, false>(run, graph),
-            (Mode::Branches, false, false) => self.run_copy::<BRANCH_COLUMNS, COLLECTING, true>(run, graph),
-            (Mode::Caches, false, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, true>(run, graph),
-            (Mode::Caches, true, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, false>(run, graph),
-            _ => self.run_copy::<0, COLLECTING, false>(run, graph),
+            (Mode::Instructions, false, false) => self.run_copy::<1, COLLECTING, NOTHING>(run, graph),
+            (Mode::Instructions, false, true) => self.run_copy::<1, COLLECTING, REGISTERS>(run, graph),
+            (Mode::Instructions, ..) => self.run_copy::<1, COLLECTING, ANYTHING>(run, graph),
+            (Mode::Cycles, ..) => self.run_copy::<CYCLE_COLUMNS, COLLECTING, ANYTHING>(run, graph),
+            (Mode::Branches, false, false) => self.run_copy::<BRANCH_COLUMNS, COLLECTING, NOTHING>(run, graph),
+            (Mode::Caches, false, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, NOTHING>(run, graph),
+            (Mode::Caches, true, false) => self.run_copy::<CACHE_COLUMNS, COLLECTING, ANYTHING>(run, graph),
+            _ => self.run_copy::<0, COLLECTING, ANYTHING>(run, graph),
         }
     }
 
-    fn run_copy<const EVENTS: usize, const COLLECTING: bool, const SHORT: bool>(
+    fn run_copy<const EVENTS: usize, const COLLECTING: bool, const MORE: u8>(
         self,
         run: &mut Run<'_>,
         graph: &mut Graph,
     ) {
         graph.with_fast_path::<EVENTS, _>(|fast_path| {
-            with_simd!(self.simd, run.go::<EVENTS, COLLECTING, SHORT>(fast_path))
+            with_simd!(self.simd, run.go::<EVENTS, COLLECTING, MORE>(fast_path))
         });
         graph.totals_mut()[..held_totals(EVENTS)].copy_from_slice(&run.leading[..held_totals(EVENTS)]);
     }
@@ -185,19 +195,21 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// With `SHORT`, a record is a tag and perhaps a stack pointer.
     #[inline(always)]
-    fn go<const EVENTS: usize, const COLLECTING: bool, const SHORT: bool>(
+    fn go<const EVENTS: usize, const COLLECTING: bool, const MORE: u8>(
         &mut self,
         fast_path: &mut FastPath<'_, EVENTS>,
     ) {
         let header = if EVENTS == CACHE_COLUMNS { 2 } else { self.layout.header_units() };
-        let sp_from_end = if !SHORT && self.layout.arguments { 10 } else { 2 };
         let Self { mut rest, mut payer, mut leading, mut instructions, .. } = *self;
         let (mut slots, mut top) = (&mut self.ways[payer.way()][..], fast_path.top);
         while let &[tag, _, _, _, ..] = rest {
             // A constant length lets the host run ahead of the tags that it has loaded.
-            let length = if SHORT { SHORT_RECORD } else { header + 2 * words_of(tag) };
+            let length = match MORE {
+                NOTHING => SHORT_RECORD,
+                REGISTERS => ARGUMENTS_RECORD,
+                _ => header + 2 * words_of(tag),
+            };
             let Some(slot) = slots.get_mut(exit_of(tag)) else { break };
             if slot.payer != payer || length >= rest.len() {
                 cold_path();
@@ -214,7 +226,7 @@ impl Run<'_> {
                 count::<EVENTS>(slot, path_costs, &mut leading, fast_path.totals, self.fixed);
             }
             if kind_of(tag) == Kind::Plain {
-                rest = &rest[if SHORT { 1 } else { length }..];
+                rest = &rest[if MORE == ANYTHING { length } else { 1 }..];
                 continue;
             }
             prefetch(rest.as_ptr().wrapping_byte_add(self.to_upcoming));
@@ -231,13 +243,20 @@ impl Run<'_> {
                 CYCLE_COLUMNS => leading[1..].copy_from_slice(&fast_path.totals[1..3]),
                 _ => {}
             }
-            let sp = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk);
-            let find_arc = || self.targets.find(IndirectTransfer { payer, tag, next: rest[length] });
-            let next = match sp {
-                Some(sp) => follow(fast_path, &mut top, tag, (find_arc, slot), (payer, sp), leading),
-                None => None,
+            let mut follow = std::convert::identity(
+                #[inline(always)]
+                |length: usize| {
+                    let sp = rest.get(length.wrapping_sub(2)..).and_then(<[u32]>::first_chunk)?;
+                    let find_arc = || self.targets.find(IndirectTransfer { payer, tag, next: rest[length] });
+                    Some((follow(fast_path, &mut top, tag, (find_arc, slot), (payer, sp), leading)?, length))
+                },
+            );
+            let next = match 1 + 2 * words_of(tag) {
+                SHORT_RECORD if MORE == REGISTERS => follow(SHORT_RECORD),
+                RESULT_RECORD if MORE == REGISTERS => follow(RESULT_RECORD),
+                _ => follow(length),
             };
-            let Some(next_payer) = next else {
+            let Some((next_payer, length)) = next else {
                 cold_path();
                 self.is_counted = true;
                 break;

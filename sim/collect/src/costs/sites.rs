@@ -22,7 +22,7 @@ struct Slot {
 
 const VACANT: Slot = Slot { events: ColumnSet::EMPTY, payer: Payer::VACANT, count: 0 };
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct SiteCounts {
     pub cycles: CycleCounts,
     slots: Vec<Slot>,
@@ -32,7 +32,12 @@ pub struct SiteCounts {
 
 impl SiteCounts {
     pub fn new(columns: &Columns) -> Self {
-        Self { cycles: CycleCounts::new(columns), ..Self::default() }
+        Self {
+            cycles: CycleCounts::new(columns),
+            slots: Vec::new(),
+            occupied: Vec::new(),
+            spilled: FxHashMap::default(),
+        }
     }
 
     pub fn prefetcher(&self) -> Prefetcher<16> {
@@ -101,10 +106,10 @@ impl<'a> Payment<'a> {
     #[inline(never)]
     pub fn pay_before(&mut self, end: usize, payer: Payer, totals: &mut [u64; MAX_EVENTS]) -> usize {
         let Self { charges, counts, listeners, partition, collecting } = self;
-        if !charges.cycles_waiting.is_empty() {
+        if charges.cycles.next_offset().is_some() {
             match *collecting {
                 true => counts.cycles.pay_before(end, charges, payer, totals),
-                false => charges.take_cycles_before(end, |_| {}),
+                false => _ = charges.cycles.take_before(charges.offset_of(end), |_, _| {}),
             }
         }
         if !*collecting {

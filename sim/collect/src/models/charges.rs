@@ -1,11 +1,11 @@
 //! What the models have found in a batch of records, waiting for the call graph to say who pays.
 
+use super::cycle_charges::CycleCharges;
 use crate::code::{Side, StreamError, Traces};
 use crate::columns::ColumnSet;
 use callgraph::Place;
 use events::GuestAddr;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
 
 /// Leaves room, in the numbers of sites, for those of one more batch.
 const MOST_SITES: usize = 1 << 31;
@@ -37,11 +37,6 @@ impl Sites {
     pub fn add(&mut self, exit: usize, instruction: u16) -> SiteId {
         self.sites.push(Site { exit: exit as u32, instruction });
         SiteId(self.sites.len() as u32 - 1)
-    }
-
-    /// Has a site go by another exit of its trace, whose path is long enough for it.
-    pub fn move_to(&mut self, id: SiteId, exit: usize) {
-        self.sites[id.0 as usize].exit = exit as u32;
     }
 
     /// The same site for the same arguments, for a model that can afford a search for each charge.
@@ -97,17 +92,6 @@ impl Charge {
     }
 }
 
-/// Some cycles for one cause, at one site in one record.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct CycleCharge {
-    pub site: SiteId,
-    pub cycles: u32,
-    /// The units from the start of the batch to the record.
-    pub offset: u16,
-    /// A [`cycles::Cause`] as a number.
-    pub cause: u8,
-}
-
 /// The charges of one batch, as a queue in the order of their records.
 #[derive(Debug, Default)]
 pub struct Charges {
@@ -117,9 +101,7 @@ pub struct Charges {
     length: usize,
     taken: usize,
     first_unit: usize,
-    /// A queue of their own, since there are several for most records. Those in `cycles_waiting` are charges.
-    pub cycles: Vec<CycleCharge>,
-    pub cycles_waiting: Range<usize>,
+    pub cycles: CycleCharges,
 }
 
 impl Charges {
@@ -127,7 +109,8 @@ impl Charges {
     pub const BATCH_UNITS: usize = 1 << 13;
 
     pub fn begin_batch(&mut self, first_unit: usize) {
-        (self.length, self.taken, self.first_unit, self.cycles_waiting) = (0, 0, first_unit, 0..0);
+        (self.length, self.taken, self.first_unit) = (0, 0, first_unit);
+        self.cycles.clear();
     }
 
     #[inline(always)]
@@ -166,23 +149,22 @@ impl Charges {
     #[inline(always)]
     pub fn next_unit(&self) -> usize {
         let mut next = self.list[..self.length].get(self.taken).map(|charge| charge.offset);
-        if !self.cycles_waiting.is_empty() {
-            next = Some(self.cycles[self.cycles_waiting.start].offset.min(next.unwrap_or(u16::MAX)));
+        if let Some(offset) = self.cycles.next_offset() {
+            next = Some(offset.min(next.unwrap_or(u16::MAX)));
         }
         next.map_or(usize::MAX, |offset| self.first_unit + usize::from(offset))
     }
 
-    /// Takes the cycles of the records before unit `end`, and hands each charge to `take`.
+    /// The units from the start of the batch to `unit`.
     #[inline(always)]
-    pub fn take_cycles_before(&mut self, end: usize, take: impl FnMut(&CycleCharge)) {
-        let (end, waiting) = (end.saturating_sub(self.first_unit), &self.cycles[self.cycles_waiting.clone()]);
-        self.cycles_waiting.start += waiting.iter().take_while(|it| usize::from(it.offset) < end).map(take).count();
+    pub fn offset_of(&self, unit: usize) -> usize {
+        unit.saturating_sub(self.first_unit)
     }
 
     /// Takes the charges of the records before unit `end`, and hands each to `take`.
     #[inline(always)]
     pub fn take_before(&mut self, end: usize, mut take: impl FnMut(&Charge)) {
-        let (end, mut taken) = (end.saturating_sub(self.first_unit), self.taken);
+        let (end, mut taken) = (self.offset_of(end), self.taken);
         while let Some(charge) = self.list[..self.length].get(taken).filter(|it| usize::from(it.offset) < end) {
             take(charge);
             taken += 1;

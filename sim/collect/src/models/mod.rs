@@ -7,6 +7,7 @@ mod allocations;
 mod branches;
 mod caches;
 mod charges;
+mod cycle_charges;
 mod cycles;
 mod data;
 mod heap;
@@ -18,6 +19,7 @@ mod sharing;
 mod system_calls;
 
 pub use allocations::{Allocations, AllocatorCall, HeapChange, Watcher};
-pub use charges::{Charge, Charges, CycleCharge, SiteId, Sites};
+pub use charges::{Charge, Charges, SiteId, Sites};
+pub use cycle_charges::CostedRecord;
 pub use list::{Models, events};
 pub use model::{Batch, Context, CostSink, Listeners, Located, Model, Prefetchers, Stretch};

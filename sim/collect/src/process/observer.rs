@@ -99,6 +99,10 @@ impl Observer for Process {
         sim.catalog.folds_stub(call, stub, sim.traces.layout().stack)
     }
 
+    fn carried(&mut self, start: GuestAddr, transfer: events::Transfer) -> events::Carried {
+        self.get().sim.catalog.carried(start, transfer)
+    }
+
     fn inspects(&mut self, address: GuestAddr) -> bool {
         let catalog = &self.get().sim.catalog;
         catalog.signature(catalog.objects.place(address)).is_some_and(Signature::needs_memory)

@@ -5,7 +5,7 @@
 use super::simulation::Simulation;
 use super::threads::Threads;
 use super::variable;
-use crate::code::{Flow, Kind, Record, Surveyor, Variable, kind_of};
+use crate::code::{Catalog, Flow, Kind, Record, Surveyor, Variable, kind_of};
 use crate::costs::{IndirectTransfer, InnerLoop, LOOK_AHEAD, Pause, Stream};
 use crate::models::{Batch, Context, Stretch};
 use callgraph::{ArcId, Code};
@@ -182,14 +182,13 @@ fn count(sim: &mut Simulation, record: Record) -> Result<(), Failure> {
 fn count_by_instruction(sim: &mut Simulation, record: Record) -> Result<(), Failure> {
     let mut charges = Vec::new();
     sim.charges.take_before(record.end, |&charge| charges.push(charge));
-    let mut cycles = Vec::new();
-    sim.charges.take_cycles_before(record.end, |&charge| cycles.push(charge));
+    let cycles = sim.charges.cycles.take_by_instruction(sim.charges.offset_of(record.end), &sim.charges.sites);
     for index in 0..sim.traces.exit(record.exit()).retired.into() {
         sim.meet_deadlines()?;
         let path = sim.traces.path(record.exit());
         sim.costs.count_instruction(&path, index, &mut sim.progress);
-        for charge in cycles.iter().filter(|charge| sim.charges.sites.instruction(charge.site) == index) {
-            sim.costs.pay_cycles(path.place(index), charge);
+        for &(_, cause, cycles) in cycles.iter().filter(|charge| charge.0 == index) {
+            sim.costs.pay_cycles(path.place(index), cause, cycles);
         }
         let mut context = Context { costs: &mut sim.costs, listeners: sim.models.listeners(&sim.catalog) };
         for charge in charges.iter().filter(|charge| sim.charges.sites.instruction(charge.site) == index) {
@@ -204,9 +203,13 @@ fn learn_target(sim: &mut Simulation, record: Record, next: u32) {
     let (kind, path, costs) = (kind_of(record.tag), sim.traces.path(record.exit()), &mut sim.costs);
     let (Kind::IndirectJump | Kind::IndirectCall, Some(start)) = (kind, sim.traces.start_of(next)) else { return };
     let (site, target) = (path.place(path.last()), start.place);
-    let may_stay = kind == Kind::IndirectJump && costs.jumps.is_none();
-    let stays = may_stay && sim.catalog.home(site) == sim.catalog.home(target);
-    if let Some(arc) = if stays { Some(ArcId::NONE) } else { costs.graph.known_arc(site, target) } {
+    let stays = |catalog: &mut Catalog| kind == Kind::IndirectJump && catalog.home(site) == catalog.home(target);
+    let arc = match costs.graph.arc_for(site, target) {
+        Some(ArcId::NONE) => None,
+        Some(arc) => Some(arc),
+        None => (costs.jumps.is_none() && stays(&mut sim.catalog)).then_some(ArcId::NONE),
+    };
+    if let Some(arc) = arc {
         costs.targets.add(IndirectTransfer { payer: costs.graph.payer(), tag: record.tag, next }, arc);
     }
 }

@@ -16,7 +16,7 @@ struct Departure {
     leap: Leap,
     site: Place,
     sp: u64,
-    /// See [`events::Layout::arguments`].
+    /// Its arguments or its result, if it enters or leaves an allocator. See [`events::Carried`].
     registers: [u64; 4],
     /// The slot in which its arc is worth keeping.
     slot: Option<ExitKey>,
@@ -132,10 +132,9 @@ impl Threads {
             Kind::Call | Kind::IndirectCall => Leap::Call,
             Kind::Return => Leap::Return,
         };
-        let [sp, registers @ ..] = match sim.traces.layout().arguments {
-            true => record.last_words(),
-            false => [record.last_words::<1>()[0], 0, 0, 0, 0],
-        };
+        let [sp] = record.last_words();
+        let registers = if leap == Leap::Return { [record.last_words::<2>()[0]; 5] } else { record.last_words() };
+        let [registers @ .., _] = registers;
         let path = sim.traces.path(record.exit());
         let site = path.place(path.last());
         let departure = Departure { leap, site, sp, registers, slot: Some(sim.costs.key(record.exit())) };
@@ -220,7 +219,7 @@ impl Threads {
                 Action::ZeroBefore => sim.zero(Some(partition)),
                 _ => {
                     let (arguments, time) = (cause.map_or([0; 4], |it| it.registers), sim.progress.executed);
-                    let result = cause.filter(|it| it.leap == Leap::Return).map(|_| arguments[3]);
+                    let result = cause.filter(|it| it.leap == Leap::Return).map(|_| arguments[0]);
                     heap::watched_call(sim, AllocatorCall { thread, function, entered, arguments, result, time });
                     self.measured.watched_call(sim, function, entered)?;
                 }

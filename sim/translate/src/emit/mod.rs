@@ -12,7 +12,7 @@ use crate::plan::{Guide, Plan};
 use crate::recovery::{Recovery, RecoveryMap};
 use crate::routines::leave_for;
 use crate::{Environment, Reason, SYSTEM_CALL_COST, operands};
-use events::{Exit, Leaning, Tag, Transfer};
+use events::{Carried, Exit, Leaning, Tag, Transfer};
 use iced_x86::Register::{self, RAX, RCX, RDI, RDX, RSI, RSP};
 use iced_x86::{Code, MemoryOperand};
 use isa::{Decoded, Kind, RegisterSet};
@@ -180,7 +180,9 @@ impl Emitter<'_> {
     /// Stores the tag of the exit that `steps` are expected to lead to, and moves the cursor over its payload.
     fn begin_record(&mut self, steps: &[Decoded], exit: Exit, tag: Tag) {
         let addresses: usize = steps.iter().map(|step| self.addresses(step)).sum();
-        let words = self.progress.words + addresses + self.linker.mode.layout.transfer_words(exit.transfer);
+        let carried = self.carried(exit.transfer);
+        let words =
+            self.progress.words + addresses + self.linker.mode.layout.transfer_words_with(exit.transfer, carried);
         let advance = 8 * words as i64;
         let (code, progress) = (&mut self.linker.code, &mut self.progress);
         let cursor = progress.borrowed.role(code, Role::Cursor, NONE);
@@ -217,12 +219,14 @@ impl Emitter<'_> {
 
     /// The cursor has already moved over the whole payload, which ends with these words.
     fn record_stack(&mut self, transfer: Transfer) {
-        let count = if transfer.examines_stack() { self.linker.mode.layout.transfer_words(transfer) } else { 0 };
-        let first = self.progress.advance as usize / 8 - count;
-        let last = if transfer.passes_arguments() { RCX } else { RAX };
-        for (index, register) in [RSP, RDI, RSI, RDX, last].into_iter().take(count).enumerate() {
-            self.record(first + index, register);
+        let Some(registers) = self.carried(transfer).map(|it| it.pick([RSP, RDI, RSI, RDX, RCX, RAX])) else { return };
+        for (index, register) in (self.progress.advance as usize / 8 - registers.len()..).zip(registers) {
+            self.record(index, register);
         }
+    }
+
+    fn carried(&mut self, transfer: Transfer) -> Option<Carried> {
+        self.linker.mode.layout.carried(transfer, || self.environment.carried(self.plan.start, transfer))
     }
 
     /// Emits an instruction after which the trace, or its exit, goes straight on.

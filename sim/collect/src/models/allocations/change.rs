@@ -2,10 +2,37 @@
 
 use callgraph::{CallSite, FunctionId, Place};
 use events::{GuestAddr, ThreadNumber};
+use rustc_hash::FxBuildHasher;
+use std::collections::HashMap;
+use std::hash::{BuildHasher, BuildHasherDefault, Hash, Hasher};
+
+pub type BlockMap<T> = HashMap<BlockKey, T, BuildHasherDefault<ByPage>>;
 
 /// Names a live block. One that a program has carved out of another may begin at the same address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BlockKey(u64);
+
+/// Keeps the blocks of one page together in a table, so that the host's caches serve them as they serve the program.
+#[derive(Default)]
+pub struct ByPage(u64);
+
+impl Hash for BlockKey {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let [page, whole] = [self.0 >> 12, self.0].map(|number| FxBuildHasher.hash_one(number));
+        // The table goes by the low bits, and tells neighbours apart by the top seven.
+        hasher.write_u64(((page >> 8) + self.0 % 4096 / 16) | whole << 57);
+    }
+}
+
+impl Hasher for ByPage {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = u64::from_ne_bytes(*bytes.first_chunk().expect("a key writes one word"));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 impl BlockKey {
     const CARVED: u64 = 1 << 63;

@@ -7,7 +7,7 @@ mod origins;
 mod pools;
 
 pub use calls::AllocatorCall;
-pub use change::{AllocationSite, BlockKey, HeapChange, NewBlock, Origin, OriginId, Watcher};
+pub use change::{AllocationSite, BlockMap, HeapChange, NewBlock, Origin, OriginId, Watcher};
 
 use crate::code::Catalog;
 use blind_spots::BlindSpots;

@@ -1,20 +1,19 @@
 //! Takes the records through the core of the crate `cycles`, for `--cycle-sim`.
 
-mod ledgers;
 mod plans;
 
 use super::charges::Charges;
+use super::cycle_charges::CostedRecord;
 use super::model::{Batch, Context, Located, Model, Needs};
-use crate::code::{Catalog, Kind, Setup, StreamError, Traces, kind_of, words_of};
+use crate::code::{Catalog, Kind, Setup, StreamError, Traces, exit_of, kind_of, words_of};
 use crate::columns::{ColumnSet, Columns, described};
-use crate::simd::with_simd;
-use cachemodel::{Address, Span};
+use crate::simd::{prefetch, with_simd};
+use cachemodel::Address;
 use callgraph::caveat::CYCLE_MODEL;
 use callgraph::profile::{Event, Profile};
 use callgraph::{Partition, Place};
-use cycles::{Core, IndirectBranch, Op};
+use cycles::{Cause, Core, Instruction, Ledger, Origin, StringRounds};
 use events::{AccessKind, GuestAddr, Lanes, Rounds, StringOp, ThreadNumber, VectorOp};
-use ledgers::{AtOnce, Queued};
 use plans::Plans;
 use rustc_hash::FxHashMap;
 
@@ -43,45 +42,67 @@ struct Cycles {
     core: Box<Core>,
     plans: Plans,
     /// The string or vector instruction whose record comes next.
-    variable: Op,
+    variable: Option<Instruction>,
     /// The indirect branch that a thread last ran, while its target is unknown.
-    undecided: FxHashMap<ThreadNumber, (IndirectBranch, Place)>,
+    undecided: FxHashMap<ThreadNumber, (Address, Place)>,
 }
 
 impl Cycles {
     fn new(columns: [ColumnSet; 5], core: Box<Core>) -> Self {
-        Self { columns, core, plans: Plans::default(), variable: Op::BLANK, undecided: FxHashMap::default() }
+        Self { columns, core, plans: Plans::default(), variable: None, undecided: FxHashMap::default() }
     }
 
+    /// Hands the records to the core.
     #[inline(always)]
-    fn run(&mut self, batch: &Batch<'_>, out: &mut Charges, thread: ThreadNumber) -> Result<usize, StreamError> {
+    fn add(&mut self, batch: &Batch<'_>, out: &mut Charges, thread: ThreadNumber) -> Result<usize, StreamError> {
         let (traces, units, mut at): (&Traces, _, _) = (batch.traces, batch.units, batch.range.start);
-        let mut ledger = Queued::new(&mut out.cycles);
+        let mut undecided = None;
         while let Some(&tag) = units[..batch.range.end].get(at) {
             let end = at + 2 + 2 * words_of(tag);
-            let (Some(plan), Some(payload)) = (self.plans.get(tag), units.get(at + 2..end)) else {
-                self.plans.make(traces, traces.record(units, at)?.tag, &mut out.sites);
+            let Some(plan) = self.plans.get(tag).filter(|_| end <= units.len()) else {
+                let tag = traces.record(units, at)?.tag;
+                if kind_of(tag) == Kind::Variable {
+                    self.variable = Some(self.plans.variable(traces, tag));
+                    break;
+                }
+                self.plans.make(traces, tag, &mut out.sites);
                 continue;
             };
-            let ops = self.plans.ops(plan);
-            if kind_of(tag) == Kind::Variable {
-                self.variable = ops[0];
-                break;
+            let (paths, path, offset) = (&self.plans.paths, &plan.path, (at - batch.range.start) as u16);
+            let (exit, first_site, operations) = (exit_of(tag) as u32, plan.first_site, path.operations());
+            out.cycles.records.push(CostedRecord { exit, first_site, operations, offset });
+            for wanted in paths.wanted_soon(path) {
+                prefetch(wanted);
             }
-            ledger.begin_record(plan, at - batch.range.start);
-            self.core.run(ops, plan.ends_taken, payload.as_chunks().0, &mut ledger);
-            if plan.ends_indirectly {
-                let (last, next) = (ops.len() - 1, units[..batch.known].get(end));
-                let branch = self.core.indirect_branch(&ops[last]);
-                match next.and_then(|&next| self.plans.start(next, traces)) {
-                    Some(target) => self.core.arrive(branch, target, last, &mut ledger),
-                    None => _ = self.undecided.insert(thread, (branch, out.sites.place(plan.site(last), traces))),
+            let mut target = None;
+            if path.ends_indirectly {
+                let next = units[..batch.known].get(end).and_then(|&next| traces.start_of(next));
+                target = next.map(|next| Address(next.address.0));
+                if target.is_none() {
+                    undecided = Some(tag);
                 }
             }
+            self.core.add(paths, path, offset / 2 + 1, target);
             at = end;
         }
-        out.cycles_waiting = 0..ledger.length();
+        if let Some((tag, plan)) = undecided.and_then(|tag| Some((tag, self.plans.get(tag)?))) {
+            let (branch, index) = self.plans.paths.last_instruction(plan.path);
+            self.undecided.insert(thread, (branch, traces.path(exit_of(tag)).place(index.into())));
+        }
         Ok(at)
+    }
+}
+
+/// Charges the running function for one instruction.
+struct AtOnce<'a, 'c> {
+    columns: &'a [ColumnSet; 5],
+    place: Place,
+    context: &'a mut Context<'c>,
+}
+
+impl Ledger for AtOnce<'_, '_> {
+    fn charge(&mut self, _: Origin, cause: Cause, cycles: u64) {
+        self.context.costs.charge(self.place, self.columns[cause as usize], cycles);
     }
 }
 
@@ -116,33 +137,37 @@ impl Model for Cycles {
         out: &mut Charges,
         context: &mut Context<'_>,
     ) -> Result<usize, StreamError> {
-        with_simd!(fearless_simd::Level::new(), self.run(batch, out, context.thread()))
+        let level = fearless_simd::Level::new();
+        let end = with_simd!(level, self.add(batch, out, context.thread()));
+        let paths = &self.plans.paths;
+        with_simd!(level, self.core.pass_data(paths, batch.units[batch.range.start..].as_chunks().0));
+        with_simd!(level, self.core.pass_code(paths));
+        with_simd!(level, self.core.run(paths, &mut out.cycles.costs, &mut out.cycles.stalls));
+        end
     }
 
     fn resume(&mut self, address: GuestAddr, context: &mut Context<'_>) {
         if let Some((branch, place)) = self.undecided.remove(&context.thread()) {
-            self.core.arrive(branch, Address(address.0), 0, &mut AtOnce { columns: &self.columns, place, context });
+            self.core.run_target(branch, Address(address.0), &mut AtOnce { columns: &self.columns, place, context });
         }
     }
 
     fn repeat(&mut self, Located { place, .. }: Located, op: StringOp, rounds: &Rounds, context: &mut Context<'_>) {
         let operands = [op.reads_source.then_some(rounds.source), op.destination.map(|_| rounds.destination)];
-        let operands: Vec<_> = operands.into_iter().flatten().map(|first| Address(first.0)).collect();
-        let (extent, kind) =
-            ((rounds.count, op.size, rounds.stride), (op.while_zero.is_some(), rounds.ran_out || rounds.stopped));
-        self.core.run_string(
-            &self.variable,
-            extent,
-            &operands,
-            kind,
-            &mut AtOnce { columns: &self.columns, place, context },
-        );
+        let (operands, count, stride) =
+            (operands.map(|it| it.map(|first| Address(first.0))), rounds.count, rounds.stride);
+        let (compares, ends) = (op.while_zero.is_some(), rounds.ran_out || rounds.stopped);
+        if let Some(instruction) = &self.variable {
+            let rounds = StringRounds { operands, count, size: op.size, stride, compares, ends };
+            self.core.run_string(instruction, rounds, &mut AtOnce { columns: &self.columns, place, context });
+        }
     }
 
     fn vector(&mut self, Located { place, .. }: Located, op: VectorOp, lanes: Lanes, context: &mut Context<'_>) {
-        let lanes = lanes.addresses(op).map(|lane| Span::new(Address(lane.0), op.access.size.max(1)));
-        let ledger = &mut AtOnce { columns: &self.columns, place, context };
-        self.core.run_lanes(&self.variable, lanes, op.access.kind != AccessKind::Read, ledger);
+        if let Some(instruction) = &self.variable {
+            let (lanes, stores) = (lanes.addresses(op).map(|lane| Address(lane.0)), op.access.kind != AccessKind::Read);
+            self.core.run_lanes(instruction, lanes, stores, &mut AtOnce { columns: &self.columns, place, context });
+        }
     }
 
     fn write(&mut self, _: Partition, _: &mut Catalog, profile: &mut Profile) {

@@ -2,11 +2,10 @@
 
 use super::history::{History, Level};
 use super::usage::{Tracked, Usage};
-use crate::models::allocations::{BlockKey, HeapChange, NewBlock, Origin, OriginId};
+use crate::models::allocations::{BlockMap, HeapChange, NewBlock, Origin, OriginId};
 use crate::options::HeapStyle;
 use callgraph::CallSite;
 use callgraph::memory::{Amount, BlockUse, HeapFigures, SHORT_LIFE, Snapshot};
-use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug)]
 struct Block {
@@ -47,7 +46,7 @@ pub struct Ended {
 pub struct Blocks {
     style: HeapStyle,
     /// Those that were collected in this part.
-    live: FxHashMap<BlockKey, Block>,
+    live: BlockMap<Block>,
     /// By origin.
     accounts: Vec<Option<Account>>,
     /// The origins that have an account.

@@ -5,21 +5,24 @@
 
 mod blocks;
 mod description;
+mod gather;
 mod history;
 mod usage;
 
-use super::accesses::{AccessPlans, string_ranges};
+use super::accesses::string_ranges;
 use super::allocations::HeapChange;
 use super::model::{Context, Located, Model, Needs, Stretch};
-use crate::code::{Catalog, Kind, Setup, StreamError, kind_of};
+use crate::code::{Catalog, Setup, StreamError};
 use crate::columns::{Columns, described};
 use crate::options::HeapStyle;
+use crate::simd::with_simd;
 use blocks::Blocks;
 use callgraph::Partition;
 use callgraph::memory::HEAP_EVENTS;
 use callgraph::profile::{Event, Profile};
 use description::Description;
 use events::{AccessKind, GuestAddr, Lanes, Rounds, StringOp, ThreadNumber, VectorOp};
+use gather::Gatherer;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -42,14 +45,14 @@ struct Heap {
     /// What the part that has just ended is to say.
     ended: BTreeMap<Partition, Description>,
     /// For DHAT: the accesses of paths, and the threads whose accesses are an allocator's own.
-    plans: AccessPlans,
+    gatherer: Gatherer,
     in_allocator: FxHashSet<ThreadNumber>,
 }
 
 impl Heap {
     fn new(style: HeapStyle, first_column: usize) -> Self {
-        let (ended, plans, in_allocator) = Default::default();
-        Self { style, first_column, blocks: Blocks::new(style), ended, plans, in_allocator }
+        let (ended, gatherer, in_allocator) = Default::default();
+        Self { style, first_column, blocks: Blocks::new(style), ended, gatherer, in_allocator }
     }
 
     fn access(&mut self, range: Range<GuestAddr>, kind: AccessKind, context: &Context<'_>) {
@@ -75,7 +78,7 @@ impl Model for Heap {
     }
 
     fn restart(&mut self) {
-        self.plans = AccessPlans::default();
+        self.gatherer = Gatherer::default();
     }
 
     fn heap_changed(&mut self, change: &HeapChange) {
@@ -91,19 +94,10 @@ impl Model for Heap {
     }
 
     fn passed(&mut self, stretch: &Stretch<'_>, context: &mut Context<'_>) -> Result<(), StreamError> {
-        let (Stretch { traces, units, range }, mut at) = (stretch, stretch.range.start);
-        let Some(usage) = self.blocks.usage.as_mut().filter(|_| !self.in_allocator.contains(&context.thread())) else {
-            return Ok(());
-        };
-        while at < range.end {
-            at = match kind_of(units[at]) {
-                Kind::Variable => traces.record(units, at)?.end,
-                _ => self
-                    .plans
-                    .walk(traces, units, at..range.end, |it| usage.access(it.address, it.size.into(), it.kind))?,
-            };
+        match self.blocks.usage.as_mut().filter(|_| !self.in_allocator.contains(&context.thread())) {
+            Some(usage) => with_simd!(fearless_simd::Level::new(), self.gatherer.count(stretch, usage)),
+            None => Ok(()),
         }
-        Ok(())
     }
 
     fn repeat(&mut self, _: Located, op: StringOp, rounds: &Rounds, context: &mut Context<'_>) {
