@@ -5,6 +5,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod estimates;
 mod inputs;
 mod measure;
 mod scaling;
@@ -20,6 +21,15 @@ const BRANCH: &[&str] = &["--tool=callgrind", "--branch-sim=yes"];
 const TREE: &[&str] = &["--tool=callgrind", "--trace-children=yes"];
 const CACHE: &[&str] =
     &["--tool=callgrind", "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"];
+
+const CACHE_AND_BRANCH: &[&str] = &[
+    "--tool=callgrind",
+    "--cache-sim=yes",
+    "--branch-sim=yes",
+    "--I1=32768,8,64",
+    "--D1=32768,8,64",
+    "--LL=8388608,16,64",
+];
 
 /// Some workloads, under rgrind and under something to compare it with.
 struct Table {
@@ -90,7 +100,7 @@ impl Table {
     }
 }
 
-const TABLES: [Table; 20] = [
+const TABLES: [Table; 24] = [
     Table::against_valgrind("count", Group::Speed, COUNT),
     Table::against_valgrind("graph", Group::Speed, GRAPH),
     Table::against_valgrind("branch", Group::Speed, BRANCH),
@@ -111,6 +121,20 @@ const TABLES: [Table; 20] = [
     Table::against_plain_caches("middle", &["--tool=cachesim", "--ML=262144,8,64"]),
     Table::against_plain_caches("data", &["--tool=cachesim", "--data-sim=yes"]),
     Table::against_plain_caches("timeline", &["--tool=cachesim", "--timeline=1000000"]),
+    Table::variant("heap", &["--tool=callgrind", "--heap"], GRAPH),
+    Table::against_valgrind("dhat", Group::Speed, &["--tool=dhat"]),
+    Table::against_plain_caches("sharing", &["--sharing"]),
+    Table { ours: &["--tool=cycles"], ..Table::against_valgrind("cycles", Group::Speed, CACHE_AND_BRANCH) },
+];
+
+/// The tables that are laid out in a way of their own.
+const OTHERS: [(&str, fn()); 6] = [
+    ("scaling", scaling::print),
+    ("redis", server::print),
+    ("pairs", estimates::print_pairs),
+    ("rates", estimates::print_rates),
+    ("layout", estimates::print_layout),
+    ("padding", estimates::print_padding),
 ];
 
 /// The items that the arguments name, or all if they name none.
@@ -121,7 +145,7 @@ fn chosen<'a, T>(items: &'a [T], name: impl Fn(&T) -> &str, arguments: &[String]
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let tables: Vec<_> = TABLES.iter().map(|table| table.name).chain(["scaling", "redis"]).collect();
+    let tables: Vec<_> = TABLES.iter().map(|table| table.name).chain(OTHERS.map(|other| other.0)).collect();
     let known: Vec<_> = tables.iter().copied().chain(workloads::ALL.iter().map(|workload| workload.name)).collect();
     if let Some(word) = arguments.iter().find(|word| !known.contains(&word.as_str())) {
         eprintln!("{word} is neither a table nor a workload; there are: {}", known.join(" "));
@@ -130,11 +154,7 @@ fn main() {
     println!("The fastest of up to {} runs of each, in wall time.", measure::RUNS);
     for name in chosen(&tables, |name| name, &arguments) {
         let Some(table) = TABLES.iter().find(|table| table.name == *name) else {
-            if *name == "redis" {
-                server::print()
-            } else {
-                scaling::print()
-            }
+            OTHERS.iter().filter(|other| other.0 == *name).for_each(|other| other.1());
             continue;
         };
         let mut workloads = chosen(&workloads::ALL, |workload| workload.name, &arguments);

@@ -167,7 +167,8 @@ impl Image {
             Some(format!("its sections are damaged ({damage}), so names and lines are missing; rebuild it"))
         } else if let Some(path) = &self.unusable_debug_file {
             Some(format!("{} is damaged or from another build, so lines are missing; replace it", path.display()))
-        } else if let Some(path) = self.debug.missing_file() {
+        } else if let Some(path) = self.debug.missing_file().filter(|_| self.has_lines) {
+            // A stripped file still names its supplement, but has no use for it.
             let cost = "so inlined functions are not told apart; put it back, or rebuild";
             Some(format!("part of its debug information, {}, is missing or from another build, {cost}", path.display()))
         } else {

@@ -105,11 +105,12 @@ fn damage_is_reported_with_its_line() {
         ("events: A A\n", 1, "each event once"),
         ("version: 2\n", 1, "version 2"),
         ("events: A\n#rgrind1 stack 1 1 5\n", 2, "earlier stack"),
-        (XDEBUG.split("summary").next().unwrap(), 28, "`summary:` line is missing"),
     ] {
         let error = read(text.as_bytes()).unwrap_err();
         assert!(error.line() == line && error.to_string().contains(cause), "{text:?} gave {error}");
     }
+    let mut killed = Parts::new(XDEBUG.split("summary").next().unwrap().as_bytes());
+    assert!(killed.by_ref().all(|part| part.is_ok()) && killed.warnings().concat().contains("may be cut short"));
     let zipped = gzip(PYPROF2CALLTREE);
     assert!(read(&zipped[..zipped.len() - 4]).unwrap_err().to_string().contains("cut short"));
 }

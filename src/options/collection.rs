@@ -9,7 +9,7 @@ use collect::TimeUnit;
 #[derive(Debug, Args)]
 #[command(next_help_heading = "What to collect")]
 pub struct CollectionArgs {
-    /// Collect only while F is on the stack, and in threads that it starts
+    /// Collect only inside F, and in threads that it starts
     #[arg(long, value_name = "F", value_parser = values::pattern)]
     pub collect_in: Vec<String>,
     /// Collect in every thread while F is on any stack
@@ -39,8 +39,8 @@ pub struct CollectionArgs {
     /// Show inlined functions as functions
     #[arg(long, switch = false)]
     pub inline_frames: bool,
-    /// Charge an interpreter's work to the functions of its scripts
-    #[arg(long, value_enum, value_name = "NAME", ignore_case = true)]
+    /// Show the functions of a script, for python or node
+    #[arg(long, value_enum, hide_possible_values = true, value_name = "NAME", ignore_case = true)]
     pub runtime: Option<Runtime>,
     /// Record whole call stacks, for exact flame graphs
     #[arg(long, switch = false)]

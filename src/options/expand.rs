@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 const DETERMINISTIC_DATE: &str = "--date=2035-01-01";
 
 /// Valgrind's options that have nothing to do here. Any that begins with `vex-` or `vgdb` is one too.
-pub const INERT: [&str; 13] = [
+pub const INERT: [&str; 14] = [
     "enable-debuginfod",
     "error-exitcode",
     "fair-sched",
@@ -29,6 +29,7 @@ pub const INERT: [&str; 13] = [
     "sim-hints",
     "smc-check",
     "suppressions",
+    "xtree-memory-file",
 ];
 
 const OTHER_TOOLS: [&str; 7] = ["memcheck", "helgrind", "drd", "lackey", "none", "exp-bbv", "bbv"];

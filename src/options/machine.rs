@@ -11,10 +11,10 @@ const CLEAN_ENVIRONMENT: [(&str, &str); 3] =
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Reproducibility")]
 pub struct MachineArgs {
-    /// Make any program repeat: --deterministic, --clean-env, and fixed ids, folder order and host
+    /// Make any program repeat, by fixing all that can be fixed
     #[arg(long, switch = false)]
     hermetic: bool,
-    /// Also fix the date and secure randomness; keys made in such a run are no secret
+    /// Also fix the date and secure randomness, so keys are no secret
     #[arg(long, switch = false)]
     pub deterministic: bool,
     /// Start the program with only PATH, LC_ALL and TZ, all fixed

@@ -188,6 +188,7 @@ fn check_combinations(options: &collect::Options) -> Result<(), String> {
 
 fn more_options(args: &RunArgs) -> collect::MoreOptions {
     let mut more = collect::MoreOptions::default();
+    more.picks_registers = true;
     more.runtime = args.collection.runtime.map(Into::into);
     let simulation = &args.simulation;
     (more.heap, more.page_sim, more.sharing, more.cycle_sim) =

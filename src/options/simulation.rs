@@ -20,7 +20,7 @@ pub struct SimulationArgs {
     /// Estimate the cycles of an out-of-order core, as Cy and its five parts
     #[arg(long, alias = "cycle-estimation", switch = false)]
     pub cycle_sim: bool,
-    /// Count allocations, and the bytes that are live at the peak and at the end
+    /// Count allocations, and the bytes live at the peak and at the end
     #[arg(long, switch = false)]
     pub heap: bool,
     /// A function of the program's own that returns a new block; F:N takes the size from argument N
@@ -45,13 +45,13 @@ pub struct SimulationArgs {
     #[arg(long = "I1", value_name = GEOMETRY, hide_short_help = true)]
     i1: Option<Geometry>,
     /// The first-level data cache [default: 32K,8,64]
-    #[arg(long = "D1", value_name = GEOMETRY)]
+    #[arg(long = "D1", value_name = GEOMETRY, hide_short_help = true)]
     d1: Option<Geometry>,
     /// Add a middle cache
     #[arg(long = "ML", value_name = GEOMETRY, hide_short_help = true)]
     ml: Option<Geometry>,
     /// The last-level cache [default: 8M,16,64]
-    #[arg(long = "LL", alias = "L2", value_name = GEOMETRY)]
+    #[arg(long = "LL", alias = "L2", value_name = GEOMETRY, hide_short_help = true)]
     ll: Option<Geometry>,
     /// Tell cold, capacity and conflict misses apart
     #[arg(long, switch = false)]

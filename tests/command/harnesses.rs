@@ -33,13 +33,29 @@ fn gungraun_gets_valgrinds_instruction_counts() {
     let [ours, valgrinds] = [RGRIND, "/usr/bin/valgrind"].map(|profiler| {
         let home = tempfile::tempdir().unwrap();
         let environment = [("GUNGRAUN_VALGRIND_BIN", profiler), ("GUNGRAUN_HOME", home.path().to_str().unwrap())];
-        let report = cargo(&manifest, "bench --locked", &environment);
+        let report = cargo(&manifest, "bench --locked --bench suite_lib --bench suite_bin", &environment);
         let flame_graphs = names(&home.path().join("demo/suite_lib/lib/sort.large"));
         assert!(flame_graphs.iter().any(|name| name.ends_with(".svg")), "{flame_graphs:?}");
         let (_, sorts) = report.split_once("lib::sort small").unwrap();
         sorts.lines().filter(|line| line.contains("Instructions:")).take(2).map(str::to_owned).collect::<Vec<_>>()
     });
     assert_eq!((ours.len(), ours), (2, valgrinds));
+}
+
+#[test]
+#[ignore = "needs gungraun-runner and valgrind"]
+fn gungraun_gets_valgrinds_heap_figures() {
+    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gungraun/Cargo.toml");
+    let [ours, valgrinds] = [RGRIND, "/usr/bin/valgrind"].map(|profiler| {
+        let home = tempfile::tempdir().unwrap();
+        let environment = [("GUNGRAUN_VALGRIND_BIN", profiler), ("GUNGRAUN_HOME", home.path().to_str().unwrap())];
+        let report = cargo(&manifest, "bench --locked --bench suite_heap", &environment);
+        assert_has(&report, "MASSIF");
+        let is_figure = |line: &&str| line.contains("bytes:") || line.contains("blocks:");
+        report.lines().filter(is_figure).map(str::to_owned).collect::<Vec<_>>()
+    });
+    assert!(ours.len() >= 8 && ours[0].contains("4000"), "{ours:#?}");
+    assert_eq!(ours, valgrinds);
 }
 
 #[test]

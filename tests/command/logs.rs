@@ -24,7 +24,10 @@ fn the_summary_totals_the_tree() {
 fn with_a_middle_cache_only_its_misses_reach_the_last_level() {
     let run = steps("").rgrind(&["--caches=haswell"]);
     let costs = run.costs();
-    assert_eq!(figure(&run.stderr, "LL refs:"), ["IMmr", "DMmr", "DMmw"].map(|event| costs.total(event)).iter().sum());
+    assert_eq!(
+        figure(&run.stderr, "LL refs:"),
+        ["IMmr", "DMmr", "DMmw"].map(|event| costs.total(event)).iter().sum::<u64>()
+    );
 }
 
 #[test]

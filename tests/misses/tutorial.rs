@@ -1,6 +1,6 @@
 //! Runs the sessions in the manual, and checks its table of events.
 
-use crate::support::{Job, RGRIND, source};
+use crate::support::{Job, RGRIND};
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::Command;
@@ -10,7 +10,7 @@ const LEEWAY: f64 = 0.02;
 const NOISE: f64 = 5.0;
 
 fn is_like(shown: &str, printed: &str) -> bool {
-    let number = |word: &str| word.replace([',', '%', '(', ')'], "").parse::<f64>().ok();
+    let number = |word: &str| word.replace([',', '%', '(', ')', ';', ':'], "").parse::<f64>().ok();
     let same_word = |(shown, printed)| match (number(shown), number(printed)) {
         (Some(shown), Some(printed)) => (shown - printed).abs() <= NOISE + LEEWAY * shown.abs(),
         _ => shown == printed,
@@ -19,10 +19,12 @@ fn is_like(shown: &str, printed: &str) -> bool {
     shown.clone().count() == printed.clone().count() && shown.zip(printed).all(same_word)
 }
 
-/// Runs the commands of a page beside a copy of `program`, and returns how many lines of output it compared.
-fn assert_real_output(page: &str, program: &str, is_like: fn(&str, &str) -> bool) -> usize {
+/// Runs the commands of a page beside copies of these files of the repository, and returns how many lines of output it compared.
+fn assert_real_output(page: &str, files: &[&str], is_like: fn(&str, &str) -> bool) -> usize {
     let folder = tempfile::tempdir().unwrap();
-    std::fs::copy(source(format!("misses/{program}")), folder.path().join(program)).unwrap();
+    for file in files.iter().map(|file| Path::new(env!("CARGO_MANIFEST_DIR")).join(file)) {
+        std::fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
+    }
     let path = format!("{}:{}", Path::new(RGRIND).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let blocks = page.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
     let mut compared = 0;
@@ -45,12 +47,21 @@ fn assert_real_output(page: &str, program: &str, is_like: fn(&str, &str) -> bool
 
 #[test]
 fn the_page_on_memory_shows_real_output() {
-    assert!(assert_real_output(include_str!("../../docs/memory.md"), "transpose.c", is_like) >= 8);
+    let programs = ["tests/guests/misses/transpose.c", "tests/guests/memory/requests.c", "tests/guests/memory/tally.c"];
+    assert!(assert_real_output(include_str!("../../docs/memory.md"), &programs, is_like) >= 18);
+}
+
+#[test]
+fn the_page_on_cycles_shows_real_output() {
+    let files = ["examples/cycles/checksum.c", "examples/cycles/rgrind.toml"];
+    assert!(assert_real_output(include_str!("../../docs/cycles.md"), &files, is_like) >= 7);
 }
 
 #[test]
 fn the_page_on_architecture_shows_real_cost_lines() {
-    assert!(assert_real_output(include_str!("../../docs/architecture.md"), "sum.S", str::eq) >= 7);
+    assert!(
+        assert_real_output(include_str!("../../docs/architecture.md"), &["tests/guests/misses/sum.S"], str::eq) >= 7
+    );
 }
 
 #[test]

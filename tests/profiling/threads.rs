@@ -13,7 +13,7 @@ fn run(arguments: &[&str], options: &[&str]) -> Profiled {
 #[test]
 fn a_thousand_threads_at_once() {
     let costs = run(&["together", "1000"], &["--tool=cachesim"]).costs();
-    assert_eq!(costs.own("spin", "Ir"), (1..=1000).map(spin).sum());
+    assert_eq!(costs.own("spin", "Ir"), (1..=1000).map(spin).sum::<u64>());
     assert_eq!(costs.calls("work", "spin"), 1000);
 }
 

@@ -75,7 +75,7 @@ fn the_workflows_pass_actionlint() {
 #[test]
 fn every_report_in_the_manual_runs() {
     let desk = copy_of("c");
-    for heading in ["Tables", "Calls", "Source and instructions", "Comparing two runs"] {
+    for heading in ["Tables", "Calls", "Source and instructions", "Processes", "Comparing two runs"] {
         let commands = blocks(REPORTS, heading, "sh").concat();
         assert_eq!(desk.sh(&commands).expect(0, &["is_prime"]).stderr, "");
     }

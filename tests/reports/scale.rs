@@ -25,7 +25,7 @@ fn tables_annotation_and_comparison() {
     let desk = chain(false);
     desk.sh("rgrind report deep --group=name --sort=inclusive").expect(0, &["1,000,000 100.00% 0 f1 "]);
     desk.sh("rgrind report deep --callers=f1000000").expect(0, &["f999999"]);
-    desk.sh("rgrind report deep --source=deep.c | tail -1").expect(0, &["999999 → 1 Ir in 1× f1000000"]);
+    desk.sh("rgrind report deep --source=deep.c | tail -1").expect(0, &["999999 → ≤1 Ir in 1× f1000000"]);
     desk.sh("rgrind diff deep deep --limit f1:Ir=0%").expect(0, &["f1 Ir 1,000,000 1,000,000"]);
 }
 

@@ -117,7 +117,8 @@ impl Job {
 
     fn launch(&self, profiler: &OsStr, options: &[&str], stdin: Stdio) -> Started {
         let folder = TempDir::new().unwrap();
-        let format = if options.contains(&"--tool=cachegrind") { "cachegrind" } else { "callgrind" };
+        let is_tool = |tool: &&str| options.contains(&&*format!("--tool={tool}"));
+        let format = ["cachegrind", "dhat", "massif"].into_iter().find(is_tool).unwrap_or("callgrind");
         let output = format!("--{format}-out-file={}/out.%p", folder.path().display());
         let mut words = vec![profiler.into(), output.into()];
         words.extend(options.iter().map(OsString::from));

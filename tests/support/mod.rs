@@ -12,12 +12,14 @@
 
 mod cases;
 mod costs;
+mod desk;
 mod guest;
 mod job;
 mod process;
 
 pub use cases::{each, each_guest, table};
 pub use costs::{Costs, Counts};
+pub use desk::{Answer, Desk, row};
 pub use guest::{build, build_with, guest, guest_with, source};
 pub use job::{Job, Profiled, RGRIND, Started, valgrind};
 pub use process::{Outcome, PATIENCE, Process, is_alive, wait_until};

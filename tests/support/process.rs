@@ -22,6 +22,8 @@ pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
     pub wall: Duration,
+    /// The processor time of its own code.
+    pub user: Duration,
     /// The largest resident size of any of its processes. It is never below that of the caller.
     pub peak_kib: u64,
 }
@@ -121,11 +123,19 @@ impl Process {
         let wall = self.start.elapsed();
         drop(ended);
         assert!(!watchdog.join().unwrap(), "{} took over {limit:?}:\n{}", self.description, self.output());
-        let (status, peak_kib) = self.reap();
-        Outcome { status, stdout: read(&self.stdout), stderr: read(&self.stderr), wall, peak_kib }
+        let (status, usage) = self.reap();
+        let user = Duration::new(usage.ru_utime.tv_sec as u64, 1000 * usage.ru_utime.tv_usec as u32);
+        Outcome {
+            status,
+            stdout: read(&self.stdout),
+            stderr: read(&self.stderr),
+            wall,
+            user,
+            peak_kib: usage.ru_maxrss as u64,
+        }
     }
 
-    fn reap(&mut self) -> (ExitStatus, u64) {
+    fn reap(&mut self) -> (ExitStatus, libc::rusage) {
         self.is_reaped = true;
         let mut status = 0;
         // SAFETY: all zeroes are a valid `rusage`, and both pointers are to locals that outlive the call.
@@ -134,7 +144,7 @@ impl Process {
             libc::wait4(self.pid.as_raw(), &mut status, 0, &mut usage);
             usage
         };
-        (ExitStatus::from_raw(status), usage.ru_maxrss as u64)
+        (ExitStatus::from_raw(status), usage)
     }
 
     fn output(&self) -> String {

@@ -12,6 +12,7 @@ mod fixture;
 mod import;
 mod page_agreement;
 mod page_file;
+mod page_models;
 mod page_names;
 mod page_use;
 mod page_views;

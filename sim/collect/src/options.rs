@@ -138,6 +138,8 @@ pub struct MoreOptions {
     /// Whether lines that threads share are found. Needs [`Attribution::Calls`], and an engine that
     /// [tells](events::Observer::thread_runnable) which threads could run.
     pub sharing: bool,
+    /// Whether the engine [asks](events::Observer::carried) which registers a record is to have. The heap needs that.
+    pub picks_registers: bool,
     /// Whether cycles are estimated.
     pub cycle_sim: bool,
 }

@@ -7,9 +7,12 @@
 #ifndef ROUNDS
 #define ROUNDS 1000000
 #endif
+#ifndef ALIGNMENT
+#define ALIGNMENT 8
+#endif
 
 struct slot {
-    atomic_long odd;
+    _Alignas(ALIGNMENT) atomic_long odd;
 };
 static _Alignas(64) struct slot slots[2];
 

@@ -26,6 +26,11 @@ pub struct Setup {
 }
 
 impl Setup {
+    /// Whether the stack pointer comes before the other registers of a record, as in [`Carried::Usual`].
+    pub fn has_usual_registers(&self) -> bool {
+        self.watches_allocators() && !self.more.picks_registers
+    }
+
     /// Whether any model needs to know of heap blocks.
     pub fn watches_allocators(&self) -> bool {
         self.more.heap || self.more.sharing || self.options.caches.is_some_and(|caches| caches.data)
@@ -184,12 +189,13 @@ impl Catalog {
 
     /// The registers that tell what an allocator is asked for, or has returned, if a transfer can have to do with one.
     pub fn carried(&self, start: GuestAddr, transfer: Transfer) -> Carried {
-        let MoreOptions { alloc_fns, free_fns, .. } = &self.setup.more;
+        let MoreOptions { alloc_fns, free_fns, picks_registers, .. } = &self.setup.more;
         let is_plain = |target: Place| {
             let is_near = target.object() == self.objects.place(start).object();
             is_near && alloc_fns.is_empty() && free_fns.is_empty() && self.signature(target).is_none()
         };
         match transfer {
+            _ if !picks_registers => Carried::Usual,
             Transfer::Return => Carried::Result,
             Transfer::Call(target) | Transfer::Jump(target)
                 if !target.is_some_and(|it| is_plain(self.objects.place(it))) =>

@@ -94,10 +94,12 @@ impl Record<'_> {
         exit_of(self.tag)
     }
 
-    /// The last `N` words of the payload.
+    /// The last `N` words of the payload, after zeros if it is shorter.
     #[inline]
     pub fn last_words<const N: usize>(&self) -> [u64; N] {
-        self.payload.last_chunk().map_or([0; N], |words| words.map(word))
+        std::array::from_fn(|index| {
+            self.payload.get((self.payload.len() + index).wrapping_sub(N)).map_or(0, |&it| word(it))
+        })
     }
 
     /// The rounds of a string instruction, if they are believable. Simulating a wild count could take for ever.

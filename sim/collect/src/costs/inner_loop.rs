@@ -9,10 +9,9 @@ use super::fixed::{FixedColumns, PathCosts, READS, WRITES};
 use super::progress::Progress;
 use super::sites::Payment;
 use super::targets::{IndirectTransfer, Targets};
-use crate::code::{Kind, exit_of, is_rather, kind_of, word, words_of};
+use crate::code::{Kind, Setup, exit_of, is_rather, kind_of, word, words_of};
 use crate::columns::{Columns, INSTRUCTIONS};
 use crate::models::{Charges, Listeners};
-use crate::options::Options;
 use crate::simd::{prefetch, with_simd};
 use callgraph::memory::HEAP_EVENTS;
 use callgraph::{ArcId, FastPath, Graph, Leading, MAX_EVENTS, Payer, Top};
@@ -84,11 +83,14 @@ pub struct Stream<'a> {
 #[derive(Clone, Copy, Debug)]
 pub struct InnerLoop {
     mode: Mode,
+    /// The units from a stack pointer to the end of its record.
+    sp_from_end: usize,
     simd: fearless_simd::Level,
 }
 
 impl InnerLoop {
-    pub fn new(options: &Options, columns: &Columns) -> Self {
+    pub fn new(setup: &Setup, columns: &Columns) -> Self {
+        let (options, sp_from_end) = (&setup.options, if setup.has_usual_registers() { 10 } else { 2 });
         let has_deadlines = options.dump_every_bb.is_some() || options.timeline.is_some();
         let has_deep_contexts = options.stacks || options.separate_recs > 2 || !options.separate_recs_of.is_empty();
         let mode = match columns {
@@ -99,7 +101,7 @@ impl InnerLoop {
             _ if columns.are(BRANCH_EVENTS) => Mode::Branches,
             _ => Mode::General,
         };
-        Self { mode, simd: fearless_simd::Level::new() }
+        Self { mode, sp_from_end, simd: fearless_simd::Level::new() }
     }
 
     /// Consumes records and pays their charges, but never the last record that begins in the stream.
@@ -124,6 +126,7 @@ impl InnerLoop {
             left_at_charge: units.len().saturating_sub(payment.next_unit()),
             all_units: units.len(),
             layout,
+            sp_from_end: self.sp_from_end,
             ways: costs.exits.ways(collecting),
             targets: costs.targets.table(),
             path_costs: costs.path_costs.as_deref().unwrap_or_default(),
@@ -148,7 +151,9 @@ impl InnerLoop {
         let Layout { addresses, arguments, .. } = run.layout;
         match (self.mode, addresses, arguments) {
             (Mode::Instructions, false, false) => self.run_copy::<1, COLLECTING, NOTHING>(run, graph),
-            (Mode::Instructions, false, true) => self.run_copy::<1, COLLECTING, REGISTERS>(run, graph),
+            (Mode::Instructions, false, true) if self.sp_from_end == 2 => {
+                self.run_copy::<1, COLLECTING, REGISTERS>(run, graph)
+            }
             (Mode::Instructions, ..) => self.run_copy::<1, COLLECTING, ANYTHING>(run, graph),
             (Mode::Cycles, ..) => self.run_copy::<CYCLE_COLUMNS, COLLECTING, ANYTHING>(run, graph),
             (Mode::Branches, false, false) => self.run_copy::<BRANCH_COLUMNS, COLLECTING, NOTHING>(run, graph),
@@ -186,6 +191,7 @@ struct Run<'a> {
     /// The length of `rest` at unit 0.
     all_units: usize,
     layout: Layout,
+    sp_from_end: usize,
     ways: &'a mut Ways,
     targets: Targets<'a>,
     path_costs: &'a [PathCosts],
@@ -201,6 +207,7 @@ impl Run<'_> {
         fast_path: &mut FastPath<'_, EVENTS>,
     ) {
         let header = if EVENTS == CACHE_COLUMNS { 2 } else { self.layout.header_units() };
+        let sp_from_end = if MORE == ANYTHING { self.sp_from_end } else { 2 };
         let Self { mut rest, mut payer, mut leading, mut instructions, .. } = *self;
         let (mut slots, mut top) = (&mut self.ways[payer.way()][..], fast_path.top);
         while let &[tag, _, _, _, ..] = rest {
@@ -246,7 +253,7 @@ impl Run<'_> {
             let mut follow = std::convert::identity(
                 #[inline(always)]
                 |length: usize| {
-                    let sp = rest.get(length.wrapping_sub(2)..).and_then(<[u32]>::first_chunk)?;
+                    let sp = rest.get(length.wrapping_sub(sp_from_end)..).and_then(<[u32]>::first_chunk)?;
                     let find_arc = || self.targets.find(IndirectTransfer { payer, tag, next: rest[length] });
                     Some((follow(fast_path, &mut top, tag, (find_arc, slot), (payer, sp), leading)?, length))
                 },

@@ -1,7 +1,7 @@
 //! The cycles of a batch, waiting for the call graph to say who pays. They have a queue of their own, since nearly every
 //! instruction has some.
 
-use super::charges::{SiteId, Sites};
+use super::sites::{SiteId, Sites};
 use cycles::{Cause, Cost, Ledger, Origin};
 
 /// A record whose operations each have a cost.

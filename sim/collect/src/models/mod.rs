@@ -16,10 +16,12 @@ mod model;
 mod owners;
 mod pages;
 mod sharing;
+mod sites;
 mod system_calls;
 
 pub use allocations::{Allocations, AllocatorCall, HeapChange, Watcher};
-pub use charges::{Charge, Charges, SiteId, Sites};
+pub use charges::{Charge, Charges};
 pub use cycle_charges::CostedRecord;
 pub use list::{Models, events};
 pub use model::{Batch, Context, CostSink, Listeners, Located, Model, Prefetchers, Stretch};
+pub use sites::{SiteId, Sites};

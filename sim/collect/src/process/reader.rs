@@ -24,7 +24,7 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(sim: &Simulation) -> Self {
-        let inner_loop = InnerLoop::new(sim.shared.options(), &sim.shared.columns);
+        let inner_loop = InnerLoop::new(&sim.shared.setup, &sim.shared.columns);
         Self { inner_loop, surveyor: Surveyor::default(), upcoming: None }
     }
 

@@ -132,9 +132,10 @@ impl Threads {
             Kind::Call | Kind::IndirectCall => Leap::Call,
             Kind::Return => Leap::Return,
         };
-        let [sp] = record.last_words();
-        let registers = if leap == Leap::Return { [record.last_words::<2>()[0]; 5] } else { record.last_words() };
-        let [registers @ .., _] = registers;
+        let (sp, registers) = match (record.last_words::<5>(), sim.shared.setup.has_usual_registers(), leap) {
+            ([sp, .., result], true, Leap::Return) | ([.., result, sp], false, Leap::Return) => (sp, [result; 4]),
+            ([sp, arguments @ ..], true, _) | ([arguments @ .., sp], false, _) => (sp, arguments),
+        };
         let path = sim.traces.path(record.exit());
         let site = path.place(path.last());
         let departure = Departure { leap, site, sp, registers, slot: Some(sim.costs.key(record.exit())) };

@@ -29,7 +29,7 @@ impl BlindSpots {
 
     /// The running thread, which is in no allocator, has mapped anonymous memory.
     pub fn mapped(&mut self, bytes: u64, graph: &Graph, catalog: &mut Catalog) {
-        let calls = graph.running_thread().into_iter().flat_map(|thread| graph.backtrace(thread)).take(12);
+        let calls = graph.running_thread().into_iter().flat_map(|thread| graph.backtrace(thread)).take(32);
         let functions = calls.map(|call| graph.function_of(call.payer));
         let functions: Vec<_> = functions.map(|id| (catalog.name(id), catalog.object_name(id))).collect();
         // The dynamic linker maps variables, a new thread gets a stack, and allocators set themselves up.

@@ -1,7 +1,7 @@
 //! The branches on the path to each exit, listed when it is first taken.
 
 use crate::code::{Traces, exit_of};
-use crate::models::charges::{SiteId, Sites};
+use crate::models::sites::{SiteId, Sites};
 use cachemodel::{Address, BranchOutcome};
 use events::GuestAddr;
 use rustc_hash::FxHashMap;

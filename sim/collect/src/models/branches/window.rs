@@ -5,8 +5,8 @@
 
 use super::plans::{NEAR, Plans};
 use crate::code::{Kind, LONGEST_TRACE, StreamError, exit_of, kind_of, words_of};
-use crate::models::charges::Sites;
 use crate::models::model::Batch;
+use crate::models::sites::Sites;
 use cachemodel::BranchOutcome;
 
 /// No record is added once there are so many branches of either kind.

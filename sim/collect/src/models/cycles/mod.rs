@@ -5,7 +5,7 @@ mod plans;
 use super::charges::Charges;
 use super::cycle_charges::CostedRecord;
 use super::model::{Batch, Context, Located, Model, Needs};
-use crate::code::{Catalog, Kind, Setup, StreamError, Traces, exit_of, kind_of, words_of};
+use crate::code::{Catalog, Kind, Setup, StreamError, Traces, Variable, exit_of, kind_of, words_of};
 use crate::columns::{ColumnSet, Columns, described};
 use crate::simd::{prefetch, with_simd};
 use cachemodel::Address;
@@ -43,13 +43,15 @@ struct Cycles {
     plans: Plans,
     /// The string or vector instruction whose record comes next.
     variable: Option<Instruction>,
+    /// All its rounds. They run at once, since a timeline must not change their cost by dividing them.
+    rounds: Option<Rounds>,
     /// The indirect branch that a thread last ran, while its target is unknown.
     undecided: FxHashMap<ThreadNumber, (Address, Place)>,
 }
 
 impl Cycles {
     fn new(columns: [ColumnSet; 5], core: Box<Core>) -> Self {
-        Self { columns, core, plans: Plans::default(), variable: None, undecided: FxHashMap::default() }
+        Self { columns, core, plans: Plans::default(), variable: None, rounds: None, undecided: FxHashMap::default() }
     }
 
     /// Hands the records to the core.
@@ -60,9 +62,12 @@ impl Cycles {
         while let Some(&tag) = units[..batch.range.end].get(at) {
             let end = at + 2 + 2 * words_of(tag);
             let Some(plan) = self.plans.get(tag).filter(|_| end <= units.len()) else {
-                let tag = traces.record(units, at)?.tag;
+                let record = traces.record(units, at)?;
                 if kind_of(tag) == Kind::Variable {
                     self.variable = Some(self.plans.variable(traces, tag));
+                    if let Variable::Repeat(op) = traces.variable(record.exit()) {
+                        self.rounds = Some(record.rounds(op)?);
+                    }
                     break;
                 }
                 self.plans.make(traces, tag, &mut out.sites);
@@ -152,15 +157,14 @@ impl Model for Cycles {
         }
     }
 
-    fn repeat(&mut self, Located { place, .. }: Located, op: StringOp, rounds: &Rounds, context: &mut Context<'_>) {
+    fn repeat(&mut self, Located { place, .. }: Located, op: StringOp, _: &Rounds, context: &mut Context<'_>) {
+        let (Some(instruction), Some(rounds)) = (&self.variable, self.rounds.take()) else { return };
         let operands = [op.reads_source.then_some(rounds.source), op.destination.map(|_| rounds.destination)];
         let (operands, count, stride) =
             (operands.map(|it| it.map(|first| Address(first.0))), rounds.count, rounds.stride);
         let (compares, ends) = (op.while_zero.is_some(), rounds.ran_out || rounds.stopped);
-        if let Some(instruction) = &self.variable {
-            let rounds = StringRounds { operands, count, size: op.size, stride, compares, ends };
-            self.core.run_string(instruction, rounds, &mut AtOnce { columns: &self.columns, place, context });
-        }
+        let rounds = StringRounds { operands, count, size: op.size, stride, compares, ends };
+        self.core.run_string(instruction, rounds, &mut AtOnce { columns: &self.columns, place, context });
     }
 
     fn vector(&mut self, Located { place, .. }: Located, op: VectorOp, lanes: Lanes, context: &mut Context<'_>) {

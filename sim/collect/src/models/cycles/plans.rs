@@ -1,7 +1,7 @@
 //! The instructions on the path to each exit, decoded when it is first taken.
 
 use crate::code::{Traces, exit_of};
-use crate::models::charges::{SiteId, Sites};
+use crate::models::sites::{SiteId, Sites};
 use cachemodel::Address;
 use cycles::{Accesses, Decoder, Instruction, Path, Paths};
 use events::AccessKind;

@@ -4,7 +4,8 @@ use super::lists::{Lists, Word};
 use super::plans::Plans;
 use crate::code::{Side, word};
 use crate::columns::ColumnSet;
-use crate::models::charges::{Charge, SiteId};
+use crate::models::charges::Charge;
+use crate::models::sites::SiteId;
 use cachemodel::{Address, Probe, Prober, Span};
 use events::GuestAddr;
 

@@ -5,7 +5,7 @@
 
 use super::plans::{NEAR_FETCHES, NEAR_WORDS, Plan, Plans};
 use crate::code::{Kind, LONGEST_TRACE, StreamError, Traces, kind_of, words_of};
-use crate::models::charges::Sites;
+use crate::models::sites::Sites;
 use cachemodel::{Address, Caches};
 use events::MAX_PAYLOAD_WORDS;
 

@@ -2,7 +2,7 @@
 
 use crate::code::{Traces, exit_of, words_of};
 use crate::models::caches::paths::{Access, Fetch, list_path};
-use crate::models::charges::{SiteId, Sites};
+use crate::models::sites::{SiteId, Sites};
 use cachemodel::{Address, Caches};
 
 /// How many words of a record, and how many of its fetches, a [`Plan`] holds itself.

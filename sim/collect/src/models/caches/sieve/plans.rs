@@ -2,7 +2,7 @@
 
 use crate::code::{Flow, Side, Traces, Variable, exit_of};
 use crate::models::caches::paths::list_path;
-use crate::models::charges::Sites;
+use crate::models::sites::Sites;
 use cachemodel::{Caches, LineNumber, NumberedCache};
 use events::{GuestAddr, Sieve};
 use rustc_hash::FxHashMap;
