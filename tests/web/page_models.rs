@@ -3,7 +3,6 @@
 use crate::browser::Browser;
 use crate::fixture::{Bench, function, items, number, row};
 use crate::support::guest;
-use std::path::Path;
 
 #[test]
 #[ignore = "needs chromium"]
@@ -55,7 +54,9 @@ fn cycles_come_with_their_reason() {
 fn dhats_viewer_opens_our_file() {
     let bench = Bench::new();
     bench.rgrind(&["--tool=dhat", "--dhat-out-file=out", guest("memory/blocks.c").to_str().unwrap()]);
-    let mut viewer = Browser::open(Path::new("/usr/libexec/valgrind/dh_view.html"));
+    let script = std::fs::read_to_string("/usr/libexec/valgrind/dh_view.js").unwrap();
+    bench.write("viewer.html", format!("<meta charset=utf-8><script>{script}</script><body onload='onLoad()'><p id=status>"));
+    let mut viewer = Browser::open(&bench.path("viewer.html"));
     viewer.eval(&format!("gData = {}; buildTree(); displayTree(); 0", bench.read("out")));
     let text = viewer.text("body");
     assert!(text.contains("635,990 bytes") && text.contains("churn (blocks.c:"), "{text}");

@@ -17,10 +17,10 @@ fn assert_legible(page: &mut Browser, labels: &str) {
 #[test]
 #[ignore = "needs chromium, nlohmann's json and fmt"]
 fn templates() {
-    let mut page = Bench::with_guest("names/catalog.cpp", &[]).small_page();
+    let mut page = Bench::with_guest("names/catalog.cpp", &["--stacks"]).small_page();
+    page.screenshot("templates-calls");
     assert_legible(&mut page, "#flat .function");
     assert!(page.texts("#flat .name").iter().any(|name| name.contains("dump_escaped")));
-    page.screenshot("templates-calls");
 
     page.search("load");
     assert!(page.texts("#flat .name")[0].contains("Catalog::load"));

@@ -67,7 +67,8 @@ fn odd_profiles_show_every_view() {
     ] {
         bench.write("out", body);
         let mut page = bench.page();
-        assert_eq!(page.text("#chosen .name"), NAME);
+        assert!(page.text("#chosen .name").starts_with("</script><img src=x onerror="));
+        assert!(page.map::<String>("#chosen .function", "element.title")[0].contains(NAME));
         tour(&mut page);
     }
     bench.write("out", "events: Ir\ntotals: 0\n");

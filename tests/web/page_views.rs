@@ -90,10 +90,10 @@ fn callers_callees_graph_and_cycles() {
     assert_eq!(page.text("#chosen .name"), AUDIT);
 
     page.click("#tab-cycles");
-    page.click_on("#cycles .rows .row", ")'2");
+    page.click(r#"#cycles .rows .row:has([title^="even("], [title^="odd("])"#);
     let mut members: Vec<_> = page.rows("members").into_iter().map(|row| row["name"].clone()).collect();
     members.sort();
-    assert_eq!(members, ["even(unsigned int)'2", "odd(unsigned int)'2"]);
+    assert_eq!(members, ["even(unsigned int)", "even(unsigned int)'2", "odd(unsigned int)", "odd(unsigned int)'2"]);
     page.screenshot("cycles");
 }
 

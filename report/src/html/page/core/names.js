@@ -17,8 +17,22 @@ export function shownName({ name, labels, widths }, characters) {
   return labels[Math.max(0, fitting)] ?? name;
 }
 
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+
 /**
- * The same in one text with what tells it from its namesakes.
+ * The same for so many pixels of the usual text. A name of wide letters gets a shorter form.
+ * @param {Labelled} fn
+ * @param {number} pixels
+ */
+export function fittingName(fn, pixels) {
+  const { fontSize, fontFamily } = getComputedStyle(document.body);
+  ruler.font = `${fontSize} ${fontFamily}`;
+  const name = shownName(fn, pixels / CHARACTER_WIDTH);
+  return ruler.measureText(name).width > pixels ? shownName(fn, [...name].length - 1) : name;
+}
+
+/**
+ * A name of at most so many characters, in one text with what tells it from its namesakes.
  * @param {Labelled} fn
  * @param {number} characters
  */

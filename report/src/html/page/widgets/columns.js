@@ -2,7 +2,7 @@
 
 import { html } from "../core/dom.js";
 import { boundMark, cost, count, hueStyle, percent } from "../core/format.js";
-import { CHARACTER_WIDTH, shownName } from "../core/names.js";
+import { CHARACTER_WIDTH, fittingName } from "../core/names.js";
 import { go, setting } from "../core/state.js";
 import { greatest, measure, sum } from "../model/costs.js";
 
@@ -177,11 +177,11 @@ export function colourOf(fn) {
 /** @param {Named} fn @param {number} room In pixels. */
 export function functionLabel(fn, room) {
   const badges = [fn.place, fn.cycle ? `cycle ${fn.cycle}` : null].filter((text) => text !== null);
-  const characters = (room - 16) / CHARACTER_WIDTH - badges.reduce((sum, text) => sum + text.length + 2, 0);
+  const pixels = room - 16 - CHARACTER_WIDTH * badges.reduce((sum, text) => sum + text.length + 2, 0);
   return html(
     "span",
     { class: "function", title: describe(fn), style: colourOf(fn) },
-    html("span", { class: "name" }, shownName(fn, characters)),
+    html("span", { class: "name" }, fittingName(fn, pixels)),
     ...badges.map((text) => html("span", { class: "badge" }, text)),
   );
 }
