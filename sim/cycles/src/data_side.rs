@@ -6,10 +6,10 @@ use crate::incident::{DataIncident, Incident};
 use crate::op::{Op, STORES, line_value, store_value};
 use crate::parameters::{FAILED_FORWARDING, L1, LINE, LOAD_PORTS, STORE_BUFFER, WIDTH};
 use crate::path::{Access, MOST_OPS, Paths};
-use crate::time::{SPREAD, slots};
+use crate::time::slots;
 use cachemodel::Address;
 
-const ADDRESSES: usize = 1024;
+const ADDRESSES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub struct DataSide {
@@ -76,7 +76,8 @@ impl DataSide {
 
     #[inline(always)]
     fn newest(&mut self, address: u64) -> &mut u64 {
-        &mut self.newest[((address as u32).wrapping_mul((SPREAD >> 32) as u32) >> (32 - ADDRESSES.ilog2())) as usize]
+        // No two addresses in a page meet, so few dependencies come and go with the layout.
+        &mut self.newest[(address ^ (address / ADDRESSES as u64)) as usize % ADDRESSES]
     }
 
     #[inline(always)]

@@ -70,13 +70,14 @@ pub const LONGEST_STRIDE: u64 = 2048;
 // Branch prediction.
 /// The taken branches that each of the three tagged tables goes by. (H)
 pub const HISTORIES: [u32; 3] = [11, 57, 93];
-/// The entries of a tagged table, and the counters behind those tables. (H)
+/// The entries of a tagged table. (H)
 pub const TAGGED_ENTRIES: usize = 2048;
-pub const BASE_COUNTERS: usize = 8192;
+/// The counters behind those tables. (H has 8,192. With more, it matters less where code happens to lie.)
+pub const BASE_COUNTERS: usize = 65_536;
 /// A branch that has gone one way so often in a row needs no history, since none is that long.
 pub const SETTLING_RUN: i8 = 100;
 /// The targets of indirect branches in each of three tables: by address, and by the two shorter histories. (A)
-pub const TARGETS: usize = 1024;
+pub const TARGETS: usize = 4096;
 
 // Repeated string instructions.
 /// The start of one. (I, F: 15 to 35)

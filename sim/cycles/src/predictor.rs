@@ -1,9 +1,11 @@
 //! Predicts branches by the path that has led to them.
 
 use crate::parameters::{BASE_COUNTERS, HISTORIES, SETTLING_RUN, TAGGED_ENTRIES, TARGETS};
-use crate::time::SPREAD;
 use cachemodel::Address;
 use std::hint::select_unpredictable;
+
+/// Spreads the bits of a number over the top of its product.
+const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
 
 // The parts of a tagged entry.
 const COUNTER: u16 = 7;

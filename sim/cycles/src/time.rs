@@ -5,9 +5,6 @@ use crate::parameters::WIDTH;
 /// A time or a duration in *slots*, of which a cycle has one for each micro-operation that can enter.
 pub type Slots = u64;
 
-/// Spreads the bits of a number over the top of its product.
-pub const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
-
 pub const fn slots(cycles: u64) -> Slots {
     cycles * WIDTH
 }
