@@ -55,7 +55,10 @@ fn dhats_viewer_opens_our_file() {
     let bench = Bench::new();
     bench.rgrind(&["--tool=dhat", "--dhat-out-file=out", guest("memory/blocks.c").to_str().unwrap()]);
     let script = std::fs::read_to_string("/usr/libexec/valgrind/dh_view.js").unwrap();
-    bench.write("viewer.html", format!("<meta charset=utf-8><script>{script}</script><body onload='onLoad()'><p id=status>"));
+    bench.write(
+        "viewer.html",
+        format!("<meta charset=utf-8><script>{script}</script><body onload='onLoad()'><p id=status>"),
+    );
     let mut viewer = Browser::open(&bench.path("viewer.html"));
     viewer.eval(&format!("gData = {}; buildTree(); displayTree(); 0", bench.read("out")));
     let text = viewer.text("body");
