@@ -16,6 +16,14 @@ fn cargo(manifest: &Path, words: &str, environment: &[(&str, &str)]) -> String {
     text
 }
 
+/// What gungraun prints for some of its suites, and the folder of its files.
+fn gungraun(profiler: &str, suites: &str) -> (String, tempfile::TempDir) {
+    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gungraun/Cargo.toml");
+    let home = tempfile::tempdir().unwrap();
+    let environment = [("GUNGRAUN_VALGRIND_BIN", profiler), ("GUNGRAUN_HOME", home.path().to_str().unwrap())];
+    (cargo(&manifest, &format!("bench --locked {suites}"), &environment), home)
+}
+
 #[test]
 fn works_as_cargos_runner() {
     let manifest =
@@ -29,11 +37,8 @@ fn works_as_cargos_runner() {
 #[test]
 #[ignore = "needs gungraun-runner and valgrind"]
 fn gungraun_gets_valgrinds_instruction_counts() {
-    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gungraun/Cargo.toml");
     let [ours, valgrinds] = [RGRIND, "/usr/bin/valgrind"].map(|profiler| {
-        let home = tempfile::tempdir().unwrap();
-        let environment = [("GUNGRAUN_VALGRIND_BIN", profiler), ("GUNGRAUN_HOME", home.path().to_str().unwrap())];
-        let report = cargo(&manifest, "bench --locked --bench suite_lib --bench suite_bin", &environment);
+        let (report, home) = gungraun(profiler, "--bench suite_lib --bench suite_bin");
         let flame_graphs = names(&home.path().join("demo/suite_lib/lib/sort.large"));
         assert!(flame_graphs.iter().any(|name| name.ends_with(".svg")), "{flame_graphs:?}");
         let (_, sorts) = report.split_once("lib::sort small").unwrap();
@@ -45,11 +50,8 @@ fn gungraun_gets_valgrinds_instruction_counts() {
 #[test]
 #[ignore = "needs gungraun-runner and valgrind"]
 fn gungraun_gets_valgrinds_heap_figures() {
-    let manifest = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/gungraun/Cargo.toml");
     let [ours, valgrinds] = [RGRIND, "/usr/bin/valgrind"].map(|profiler| {
-        let home = tempfile::tempdir().unwrap();
-        let environment = [("GUNGRAUN_VALGRIND_BIN", profiler), ("GUNGRAUN_HOME", home.path().to_str().unwrap())];
-        let report = cargo(&manifest, "bench --locked --bench suite_heap", &environment);
+        let (report, _) = gungraun(profiler, "--bench suite_heap");
         assert_has(&report, "MASSIF");
         let is_figure = |line: &&str| line.contains("bytes:") || line.contains("blocks:");
         report.lines().filter(is_figure).map(str::to_owned).collect::<Vec<_>>()

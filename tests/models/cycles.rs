@@ -4,12 +4,6 @@ use crate::support::{Costs, Desk, Job, each};
 
 const PARTS: [&str; 5] = ["CyIssue", "CyChain", "CyMemory", "CyBranch", "CyFetch"];
 
-fn example() -> Desk {
-    let desk = Desk::new();
-    desk.ok(&format!("cp -r '{}/examples/cycles/.' .", env!("CARGO_MANIFEST_DIR")));
-    desk
-}
-
 #[test]
 fn the_slow_way_of_each_job_costs_more_for_the_right_reason() {
     let jobs = [
@@ -47,7 +41,7 @@ fn the_parts_add_up_for_every_instruction_and_call() {
 
 #[test]
 fn a_baseline_of_another_model_disturbs_only_limits_on_cycles() {
-    let desk = example();
+    let desk = Desk::with_example("cycles");
     desk.ok("rgrind check --update; grep -q Skylake rgrind-baselines/*; sed -i 's/1 (Skylake)/0 (Older)/' rgrind-baselines/*");
     desk.sh("rgrind check").expect(2, &["0 (Older)", "1 (Skylake)"]);
     desk.write("rgrind.toml", desk.read("rgrind.toml").replace(", Cy = \"2%\" }", " }\noptions = ['--cycle-sim']"));
@@ -56,7 +50,7 @@ fn a_baseline_of_another_model_disturbs_only_limits_on_cycles() {
 
 #[test]
 fn diff_and_stat_show_the_parts() {
-    let desk = example();
+    let desk = Desk::with_example("cycles");
     let profile = |name| format!("cc -O2 -g checksum.c; rgrind -q --tool=cycles -o {name} ./a.out");
     desk.ok(&format!("{}; sed -i 's/% MODULUS/% modulus/' checksum.c; {}", profile("old"), profile("new")));
     desk.sh("rgrind diff old new --limit Cy=2%").expect(1, &["CyChain +", "checksum.c:9"]);

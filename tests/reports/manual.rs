@@ -16,15 +16,9 @@ fn blocks<'a>(page: &'a str, heading: &str, language: &str) -> Vec<&'a str> {
         .collect()
 }
 
-fn copy_of(example: &str) -> Desk {
-    let desk = Desk::new();
-    desk.ok(&format!("cp -r '{}/examples/{example}/.' .", env!("CARGO_MANIFEST_DIR")));
-    desk
-}
-
 /// The first block of commands records a baseline, and the second slows `function` down.
 fn walk_through(heading: &str, example: &str, function: &str) {
-    let (desk, [record, slow_down]) = (copy_of(example), blocks(CI, heading, "sh")[..].try_into().unwrap());
+    let (desk, [record, slow_down]) = (Desk::with_example(example), blocks(CI, heading, "sh")[..].try_into().unwrap());
     assert_eq!(blocks(CI, heading, "toml"), [desk.read("rgrind.toml")]);
     desk.sh(record).expect(0, &["1 updated", "1 passed"]);
     let failure = desk.sh(slow_down).expect(1, &["1 regressed"]).stdout;
@@ -51,7 +45,7 @@ fn the_reference_of_settings_is_valid() {
 
 #[test]
 fn bisecting_finds_the_commit_and_skips_one_that_does_not_build() {
-    let desk = copy_of("c");
+    let desk = Desk::with_example("c");
     desk.ok(
         "commit() { git add -A; git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m \"$1\"; }
          git init -q; sed -i 's/name = \"primes/name = \"parse/' rgrind.toml; commit first; git tag v1.0; commit harmless
@@ -74,7 +68,7 @@ fn the_workflows_pass_actionlint() {
 
 #[test]
 fn every_report_in_the_manual_runs() {
-    let desk = copy_of("c");
+    let desk = Desk::with_example("c");
     for heading in ["Tables", "Calls", "Source and instructions", "Processes", "Comparing two runs"] {
         let commands = blocks(REPORTS, heading, "sh").concat();
         assert_eq!(desk.sh(&commands).expect(0, &["is_prime"]).stderr, "");

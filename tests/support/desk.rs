@@ -22,8 +22,17 @@ impl Desk {
 
     /// With a copy of this folder of `tests/guests`.
     pub fn with_guests(folder: &str) -> Self {
+        Self::with_copy(&super::source(folder))
+    }
+
+    /// With a copy of this folder of `examples`.
+    pub fn with_example(name: &str) -> Self {
+        Self::with_copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("examples").join(name))
+    }
+
+    fn with_copy(folder: &Path) -> Self {
         let desk = Self::new();
-        desk.ok(&format!("cp -r '{}/.' .", super::source(folder).display()));
+        desk.ok(&format!("cp -r '{}/.' .", folder.display()));
         desk
     }
 

@@ -5,6 +5,7 @@ use crate::timings::{Timing, Unit};
 
 const LOAD: usize = 0;
 const STORE: usize = 1;
+/// The four units that come first after [`Unit::Any`] follow it, in their order.
 const TAKEN_BRANCH: usize = 2;
 
 /// For each kind of unit: the slots for which it is busy, less those that pass meanwhile.

@@ -250,6 +250,7 @@ impl Run<'_> {
                 CYCLE_COLUMNS => leading[1..].copy_from_slice(&fast_path.totals[1..3]),
                 _ => {}
             }
+            // A closure can have an attribute only as an argument.
             let mut follow = std::convert::identity(
                 #[inline(always)]
                 |length: usize| {

@@ -18,6 +18,8 @@ export function shownName({ name, labels, widths }, characters) {
 }
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+const usualText = getComputedStyle(document.body);
+ruler.font = `${usualText.fontSize} ${usualText.fontFamily}`;
 
 /**
  * The same for so many pixels of the usual text. A name of wide letters gets a shorter form.
@@ -25,8 +27,6 @@ const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("c
  * @param {number} pixels
  */
 export function fittingName(fn, pixels) {
-  const { fontSize, fontFamily } = getComputedStyle(document.body);
-  ruler.font = `${fontSize} ${fontFamily}`;
   const name = shownName(fn, pixels / CHARACTER_WIDTH);
   return ruler.measureText(name).width > pixels ? shownName(fn, [...name].length - 1) : name;
 }
