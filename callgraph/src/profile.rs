@@ -36,6 +36,22 @@ pub struct Profile {
 }
 
 impl Profile {
+    /// The sum of all self costs, for each event.
+    #[doc(hidden)]
+    pub fn totals(&self) -> Costs {
+        let (mut sums, mut first) = (Costs::from_elem(0, self.events.len()), 0u64);
+        let Some((sum, others)) = sums.split_first_mut() else { return sums };
+        // Most lines have only the first, whose sum can stay in a register.
+        for function in &self.functions {
+            for (cost, more) in function.lines.iter().filter_map(|line| line.costs.split_first()) {
+                first = first.saturating_add(*cost);
+                others.iter_mut().zip(more).for_each(|(sum, cost)| *sum = sum.saturating_add(*cost));
+            }
+        }
+        *sum = first;
+        sums
+    }
+
     /// Its further records.
     pub fn extras(&self) -> &Extras {
         &self.names.extras

@@ -104,6 +104,9 @@ pub(crate) struct SymbolTable {
     extents: Vec<Extent>,
     /// The start of each extent, kept apart so that a search touches few cache lines.
     starts: Vec<LinkAddr>,
+    /// For each stretch of `1 << stretch_bits` bytes from the first start on, and one more: how many starts lie before.
+    stretches: Vec<u32>,
+    stretch_bits: u32,
 }
 
 impl SymbolTable {
@@ -165,10 +168,20 @@ impl SymbolTable {
         for (extent, &next) in self.extents.iter_mut().zip(self.starts.iter().skip(1)) {
             extent.addresses.end = extent.addresses.end.min(next);
         }
+        let Some((first, last)) = self.starts.first().zip(self.starts.last()) else { return };
+        self.stretch_bits = ((last.0 - first.0) / self.starts.len() as u64).max(1).ilog2();
+        self.stretches.clear();
+        for (index, start) in self.starts.iter().enumerate() {
+            self.stretches.resize(((start.0 - first.0) >> self.stretch_bits) as usize + 1, index as u32);
+        }
+        self.stretches.push(self.starts.len() as u32);
     }
 
     pub(crate) fn at(&self, address: LinkAddr) -> Option<Symbol<'_>> {
-        let index = self.starts.partition_point(|&start| start <= address).checked_sub(1)?;
+        let stretch = address.0.checked_sub(self.starts.first()?.0)? >> self.stretch_bits;
+        let stretch = (stretch as usize).min(self.stretches.len() - 2);
+        let [first, end] = [stretch, stretch + 1].map(|it| self.stretches[it] as usize);
+        let index = first + self.starts[first..end].partition_point(|&start| start <= address) - 1;
         Some(self.get(SymbolId(index as u32))).filter(|symbol| address < symbol.end())
     }
 

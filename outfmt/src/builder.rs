@@ -16,12 +16,7 @@ pub fn add_costs(sum: &mut Costs, costs: &[u64]) {
 
 /// The sum of all self costs, with a count for every event.
 pub fn totals(profile: &Profile) -> Costs {
-    let mut sum = Costs::from_elem(0, profile.events.len());
-    let counts = sum.as_mut_slice();
-    for line in profile.functions.iter().flat_map(|function| &function.lines) {
-        counts.iter_mut().zip(&line.costs).for_each(|(sum, cost)| *sum = sum.saturating_add(*cost));
-    }
-    sum
+    profile.totals()
 }
 
 /// A profile under construction. Records at the same place are summed.

@@ -52,20 +52,7 @@ impl Instances {
 impl<S: Symbols> Builder<'_, S> {
     /// The function in which an instruction is shown. Every inlined call around it includes `costs`.
     pub(super) fn owner(&mut self, payer: Payer, place: Place, costs: &[u64], executions: u64) -> FunctionIndex {
-        let outer = self.outer_index(payer, place);
-        self.innermost(outer, payer, place, costs, executions)
-    }
-
-    /// The same, given the function that pays before inlining is looked at.
-    pub(super) fn innermost(
-        &mut self,
-        mut caller: FunctionIndex,
-        payer: Payer,
-        place: Place,
-        costs: &[u64],
-        executions: u64,
-    ) -> FunctionIndex {
-        let mut parent = None;
+        let (mut caller, mut parent) = (self.outer_index(payer, place), None);
         for inlined in self.symbols.inlined(place, &mut self.profile.names) {
             // The depth keeps a recursive function's inlined parts out of a cycle that it is not in itself.
             let name = match self.graph.contexts().get(payer).level {

@@ -1,5 +1,6 @@
 //! Turns costs by payer and place into a [`Profile`] of names and positions.
 
+mod batch;
 mod inlining;
 
 use crate::meter::{Interval, NO_NODE};
@@ -7,13 +8,11 @@ use crate::profile::{
     Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Names, Position, Profile, Sample, StackIndex, StackNode,
 };
 use crate::rows::{add_costs, trimmed};
-use crate::{FunctionId, Graph, Payer, Place, Rows};
+use crate::{FunctionId, Graph, Payer, Place};
+use batch::Batch;
 use inlining::Instances;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
-
-/// A payer's self costs are sorted and merged in batches of at most this many, before their lines are looked up.
-const BATCH: usize = 4096;
 
 /// Gives names to code.
 pub trait Symbols {
@@ -79,43 +78,38 @@ pub struct Builder<'a, S> {
     by_identity: FxHashMap<[Name; 3], FunctionIndex>,
     by_payer: FxHashMap<Payer, FunctionIndex>,
     by_container: FxHashMap<FunctionId, FunctionIndex>,
-    /// Self costs that have not been placed yet, each with its row in `batch_costs`.
-    batch: Vec<(Place, u32)>,
+    /// Self costs of one payer that have not been placed yet.
+    batch: Batch,
     batch_payer: Payer,
-    batch_costs: Rows,
     instances: Instances,
 }
 
 impl<'a, S: Symbols> Builder<'a, S> {
     /// Starts to fill `profile`, which has no functions yet. Samples need its timeline to be there.
     pub fn new(graph: &'a Graph, symbols: &'a mut S, profile: Profile) -> Self {
-        let (by_identity, by_payer, by_container, batch, instances) = Default::default();
-        let batch_costs = Rows::new(graph.events());
-        let batch_payer = Payer::NOBODY;
-        Self {
-            graph,
-            symbols,
-            profile,
-            by_identity,
-            by_payer,
-            by_container,
-            batch,
-            batch_payer,
-            batch_costs,
-            instances,
-        }
+        let (by_identity, by_payer, by_container, instances) = Default::default();
+        let (batch, batch_payer) = (Batch::new(graph.events()), Payer::NOBODY);
+        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, instances }
     }
 
     /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
-    #[inline]
     pub fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
+        if self.batch.has(self.graph.contexts().as_shown(payer, place).1) {
+            self.place_batch();
+        }
+        self.sums_at(payer, place)
+    }
+
+    /// The same, and quicker, for a caller that adds to what is in the row.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn sums_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
         let (payer, place) = self.graph.contexts().as_shown(payer, place);
-        if self.batch.len() == BATCH || payer != self.batch_payer {
+        if self.batch.is_full() || payer != self.batch_payer {
             self.place_batch();
             self.batch_payer = payer;
         }
-        self.batch.push((place, self.batch.len() as u32));
-        self.batch_costs.push()
+        self.batch.sums(place)
     }
 
     /// Adds executions of a jump. Those of a conditional one, taken or not, are added with `executed`.
@@ -146,37 +140,26 @@ impl<'a, S: Symbols> Builder<'a, S> {
         self.profile
     }
 
+    #[inline(never)]
     fn place_batch(&mut self) {
-        let mut batch = std::mem::take(&mut self.batch);
-        batch.sort_by_key(|&(place, _)| place);
-        let (mut payer_function, shows_inlining) = (None, self.symbols.shows_inlining());
-        for (index, same) in batch.chunk_by(|a, b| a.0 == b.0).enumerate() {
-            let (place, mut costs) = (same[0].0, trimmed(self.batch_costs.row(same[0].1 as usize)));
-            same[1..].iter().for_each(|&(_, row)| add_costs(&mut costs, &trimmed(self.batch_costs.row(row as usize))));
-            if costs.is_empty() {
-                continue;
+        let (payer, mut batch) = (self.batch_payer, std::mem::replace(&mut self.batch, Batch::new(0)));
+        if payer == Payer::NOBODY || self.symbols.shows_inlining() {
+            batch.drain(|place, costs| {
+                let (owner, position) = (self.owner(payer, place, costs, costs[0]), self.position(place));
+                add_line(&mut self.function(owner).lines, position, costs);
+            });
+        } else {
+            let mut lines = Vec::with_capacity(batch.len());
+            batch.drain(|place, costs| add_line(&mut lines, self.position(place), costs));
+            if !lines.is_empty() {
+                let owner = self.payer_index(payer);
+                match &mut self.function(owner).lines {
+                    earlier if earlier.is_empty() => *earlier = lines,
+                    earlier => earlier.append(&mut lines),
+                }
             }
-            let outer = payer_function.unwrap_or_else(|| self.outer_index(self.batch_payer, place));
-            if self.batch_payer != Payer::NOBODY && payer_function.replace(outer).is_none() {
-                self.function(outer).lines.reserve(batch.len() - index);
-            }
-            let owner =
-                if shows_inlining { self.innermost(outer, self.batch_payer, place, &costs, costs[0]) } else { outer };
-            self.add_line(owner, place, costs);
         }
-        batch.clear();
         self.batch = batch;
-        self.batch_costs.clear();
-    }
-
-    #[inline]
-    fn add_line(&mut self, owner: FunctionIndex, place: Place, costs: Costs) {
-        let position = self.position(place);
-        let lines = &mut self.function(owner).lines;
-        match lines.last_mut() {
-            Some(last) if last.position == position => add_costs(&mut last.costs, &costs),
-            _ => lines.push(CostLine { position, costs }),
-        }
     }
 
     fn add_stacks(&mut self, mut stacks: Vec<(u32, Costs)>) {
@@ -241,6 +224,14 @@ impl<'a, S: Symbols> Builder<'a, S> {
             functions.push(Function { object, file, name, lines: Vec::new(), calls: Vec::new(), jumps: Vec::new() });
             FunctionIndex(functions.len() as u32 - 1)
         })
+    }
+}
+
+#[inline(always)]
+fn add_line(lines: &mut Vec<CostLine>, position: Position, costs: &[u64]) {
+    match lines.last_mut() {
+        Some(last) if last.position == position => add_costs(&mut last.costs, &trimmed(costs)),
+        _ => lines.push(CostLine { position, costs: trimmed(costs) }),
     }
 }
 

@@ -79,6 +79,13 @@ impl Graph {
         name
     }
 
+    /// The payer that a profile shows in place of this one, which differs while a skipped function runs.
+    #[doc(hidden)]
+    #[inline]
+    pub fn shown_payer(&self, payer: Payer) -> Payer {
+        self.contexts.shown(payer)
+    }
+
     pub(crate) fn contexts(&self) -> &Contexts {
         &self.contexts
     }

@@ -198,13 +198,13 @@ impl<'a> Body<'a, '_> {
     }
 
     /// Writes a position that later ones are relative to.
-    #[inline]
+    #[inline(always)]
     fn source(&mut self, position: Position) {
         self.position(position);
         self.base = self.shown(position);
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&mut self, position: Position) {
         let (address, line) = self.shown(position);
         if self.profile.has_addresses {
@@ -228,14 +228,11 @@ impl<'a> Body<'a, '_> {
         if !self.style.compress_positions || base == 0 || distance >= NEAR {
             return false;
         }
-        match distance {
-            0 => self.sink.byte(b'*'),
-            _ => self.sink.byte(if value > base { b'+' } else { b'-' }).number(distance),
-        };
+        self.sink.step(value.wrapping_sub(base) as i8);
         true
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter_file(&mut self, file: Name) -> io::Result<()> {
         if self.file.replace(file) == Some(file) {
             return Ok(());

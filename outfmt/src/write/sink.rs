@@ -1,8 +1,20 @@
 //! A line buffer that formats numbers without `fmt` and keeps names on one line.
 
+use std::hint::select_unpredictable;
 use std::io::{self, Write};
 
 const FLUSH_AT: usize = 128 << 10;
+
+/// The digits of each small number, first in the lowest byte. Most numbers are small, and their lengths hard to predict.
+static DIGITS: [u32; 1000] = {
+    let (mut table, mut number) = ([0; _], 0);
+    while number < table.len() {
+        let last = b'0' as u32 + number as u32 % 10;
+        table[number] = if number < 10 { last } else { table[number / 10] | last << (8 * number.ilog10()) };
+        number += 1;
+    }
+    table
+};
 
 /// Lines on their way to a writer.
 pub struct Sink<'a> {
@@ -28,9 +40,34 @@ impl<'a> Sink<'a> {
         self
     }
 
-    #[inline]
+    /// The bytes of `text` from the lowest up to the first zero.
+    #[inline(always)]
+    fn short(&mut self, text: u32) -> &mut Self {
+        let end = self.buffer.len() + (text | 1).ilog2() as usize / 8 + 1;
+        self.buffer.extend_from_slice(&text.to_le_bytes());
+        self.buffer.truncate(end);
+        self
+    }
+
+    #[inline(always)]
     pub fn number(&mut self, value: u64) -> &mut Self {
-        if value < 10 { self.byte(b'0' + value as u8) } else { self.raw(itoa::Buffer::new().format(value)) }
+        match DIGITS.get(value as usize) {
+            Some(&digits) => self.short(digits),
+            None => self.large_number(value),
+        }
+    }
+
+    #[inline(never)]
+    fn large_number(&mut self, value: u64) -> &mut Self {
+        self.raw(itoa::Buffer::new().format(value))
+    }
+
+    /// A step from one position to another: `*` for none, or else with its sign.
+    #[inline(always)]
+    pub fn step(&mut self, step: i8) -> &mut Self {
+        let sign = select_unpredictable(step < 0, b'-', b'+');
+        let signed = u32::from(sign) | DIGITS[usize::from(step.unsigned_abs())] << 8;
+        self.short(select_unpredictable(step == 0, b'*'.into(), signed))
     }
 
     pub fn hex(&mut self, value: u64) -> &mut Self {
@@ -50,17 +87,18 @@ impl<'a> Sink<'a> {
     }
 
     /// The counts without their trailing zeros, but at least one.
-    #[inline]
+    #[inline(always)]
     pub fn costs(&mut self, costs: &[u64]) -> &mut Self {
-        match costs.iter().rposition(|&cost| cost != 0) {
-            Some(last) => self.counts(&costs[..=last]),
-            None => self.raw(" 0"),
+        match *costs {
+            [] => self.raw(" 0"),
+            [only] => self.byte(b' ').number(only),
+            _ => self.counts(&costs[..=costs.iter().rposition(|&cost| cost != 0).unwrap_or(0)]),
         }
     }
 
     /// Text from outside. The format has no escapes, so a control character becomes its Unicode picture (`␊`).
     pub fn text(&mut self, text: &str) -> &mut Self {
-        if !text.bytes().any(|byte| byte < b' ') {
+        if text.bytes().min().is_none_or(|lowest| lowest >= b' ') {
             return self.raw(text);
         }
         for character in text.chars() {

@@ -128,7 +128,7 @@ impl Symbols for Naming<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&mut self, place: Place, names: &mut Names) -> Position {
         let (file, line) = match &self.line {
             Some((places, file, line)) if places.contains(&place) => (*file, *line),

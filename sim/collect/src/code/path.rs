@@ -124,6 +124,7 @@ impl Path<'_> {
     }
 
     pub fn blocks(&self) -> u64 {
-        (0..self.instructions.len()).filter(|&index| self.ends_block(index)).count() as u64
+        let earlier = self.instructions[..self.last()].iter().map(|it| u64::from(it.is_conditional() | it.is_followed()));
+        earlier.sum::<u64>() + u64::from(self.ends_block(self.last()))
     }
 }

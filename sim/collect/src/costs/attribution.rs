@@ -137,9 +137,9 @@ impl Costs {
         self.targets.clear();
         self.sites.flush(sites, traces, &mut self.table);
         let mut counts = self.exits.drain(is_in(&self.graph, only));
-        for ExitCount { key, count } in &counts {
-            let blocks = self.blocks.entry(self.graph.partition_of(key.payer)).or_default();
-            *blocks += count * traces.path(key.exit as usize).blocks();
+        for same in counts.chunk_by(|a, b| self.graph.partition_of(a.key.payer) == self.graph.partition_of(b.key.payer)) {
+            let blocks = same.iter().map(|taken| taken.count * traces.path(taken.key.exit as usize).blocks());
+            *self.blocks.entry(self.graph.partition_of(same[0].key.payer)).or_default() += blocks.sum::<u64>();
         }
         counts.retain(|count| count.key.collected);
         counts

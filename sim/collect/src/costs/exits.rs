@@ -6,7 +6,7 @@
 use super::fixed::FixedColumns;
 use super::jumps::Jumps;
 use super::table::CostRows;
-use crate::code::{Path, Side, Traces};
+use crate::code::{Side, Traces};
 use crate::simd::Prefetcher;
 use callgraph::{ArcId, Payer};
 use rustc_hash::FxHashMap;
@@ -141,19 +141,17 @@ pub fn expand(
 ) {
     counts.sort_unstable_by_key(|taken| u64::from(taken.key.payer.number()) << 32 | u64::from(taken.key.exit));
     let path = |taken: &ExitCount| traces.path(taken.key.exit as usize);
-    let trace = |taken: &ExitCount| (taken.key.payer, traces.exit(taken.key.exit as usize).trace);
-    let mut leaving = Vec::new();
-    for group in counts.chunk_by(|a, b| trace(a) == trace(b)) {
-        let payer = group[0].key.payer;
-        let longest: Option<Path> = group.iter().map(path).max_by_key(|path| path.instructions.len());
-        let Some(longest) = longest else { continue };
-        leaving.clear();
-        leaving.resize(longest.instructions.len(), 0);
-        group.iter().for_each(|taken| leaving[path(taken).last()] += taken.count);
-        let mut running: u64 = leaving.iter().sum();
-        for (index, instruction) in longest.instructions.iter().enumerate() {
-            fixed.add_instruction(rows.cost_at(payer, longest.place(index)), *instruction, running);
-            running -= leaving[index];
+    let goes_on = |a: &ExitCount, b: &ExitCount| {
+        let [first, second] = [a, b].map(|taken| traces.exit(taken.key.exit as usize));
+        a.key.payer == b.key.payer && first.trace == second.trace && first.retired <= second.retired
+    };
+    for group in counts.chunk_by(goes_on) {
+        let (payer, mut done, mut running) = (group[0].key.payer, 0, group.iter().map(|taken| taken.count).sum());
+        for (taken, path) in group.iter().map(|taken| (taken, path(taken))) {
+            for (index, &instruction) in path.instructions.iter().enumerate().skip(done) {
+                fixed.add_instruction(rows.cost_at(payer, path.place(index)), instruction, running);
+            }
+            (done, running) = (path.instructions.len(), running - taken.count);
         }
         if let Some(jumps) = &mut jumps {
             for (taken, path) in group.iter().map(|taken| (taken, path(taken))) {

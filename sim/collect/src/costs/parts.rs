@@ -44,7 +44,7 @@ pub struct Ending<'a> {
     pub executed: u64,
 }
 
-/// One partition's share of a part.
+/// One partition's share of a part. Both lists are in the order of the payers that are shown.
 #[derive(Default)]
 struct Share {
     harvest: Harvest,
@@ -98,8 +98,7 @@ impl Parts {
             }
             profile.header.descriptions.extend(self.kinship.descriptions());
             let profile = ending.fill(profile, partition, share, &rows);
-            let mut totals = vec![0; profile.events.len()];
-            profile.functions.iter().flat_map(|it| &it.lines).for_each(|line| add_row(&mut totals, &line.costs));
+            let totals = profile.totals();
             add_row(&mut self.dumped, &totals);
             write(profile, &totals)?;
         }
@@ -134,13 +133,16 @@ impl Ending<'_> {
             if last { costs.graph.harvest_last(self.executed) } else { costs.graph.harvest(only, self.executed) };
         let mut shares: BTreeMap<_, _> =
             harvests.into_iter().map(|(key, harvest)| (key, Share { harvest, ..Share::default() })).collect();
-        for count in costs.take_exit_counts(only, self.traces, self.sites) {
-            shares.entry(costs.graph.partition_of(count.key.payer)).or_default().exit_counts.push(count);
-        }
+        let mut counts = costs.take_exit_counts(only, self.traces, self.sites);
         let (mut entries, rows) = costs.table.drain(is_in(&costs.graph, only));
-        entries.sort_unstable();
-        for entry in entries {
-            shares.entry(costs.graph.partition_of(entry.payer)).or_default().entries.push(entry);
+        let (shown, partition) = (|payer| costs.graph.shown_payer(payer), |payer| costs.graph.partition_of(payer));
+        counts.sort_unstable_by_key(|count| shown(count.key.payer));
+        entries.sort_unstable_by_key(|&entry| (shown(entry.payer), entry));
+        for same in counts.chunk_by(|a, b| a.key.payer == b.key.payer) {
+            shares.entry(partition(same[0].key.payer)).or_default().exit_counts.extend(same);
+        }
+        for same in entries.chunk_by(|a, b| a.payer == b.payer) {
+            shares.entry(partition(same[0].payer)).or_default().entries.extend(same);
         }
         if shares.is_empty() {
             shares.insert(only.unwrap_or(costs.graph.first_partition()), Share::default());
@@ -164,8 +166,14 @@ impl Ending<'_> {
         let Costs { graph, jumps, fixed, .. } = &mut *self.costs;
         let mut naming = Naming::new(self.catalog);
         let mut builder = Builder::new(graph, &mut naming, profile);
-        expand(&mut share.exit_counts, self.traces, fixed, &mut builder, jumps.as_mut());
-        share.entries.iter().for_each(|entry| entry.add_to(&mut builder, rows));
+        let (mut entries, shown) = (share.entries.iter().peekable(), |payer| graph.shown_payer(payer));
+        for counts in share.exit_counts.chunk_by_mut(|a, b| shown(a.key.payer) == shown(b.key.payer)) {
+            while let Some(entry) = entries.next_if(|entry| shown(entry.payer) <= shown(counts[0].key.payer)) {
+                entry.add_to(&mut builder, rows);
+            }
+            expand(counts, self.traces, fixed, &mut builder, jumps.as_mut());
+        }
+        entries.for_each(|entry| entry.add_to(&mut builder, rows));
         for Jump { payer, site, target, taken, executed } in
             jumps.iter_mut().flat_map(|it| it.drain(is_in(graph, Some(partition))))
         {

@@ -11,9 +11,9 @@ pub trait CostRows {
 }
 
 impl<S: Symbols> CostRows for Builder<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
-        Builder::cost_at(self, payer, place)
+        self.sums_at(payer, place)
     }
 }
 
