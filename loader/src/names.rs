@@ -25,7 +25,9 @@ pub fn is_below_main(mangled: &[u8]) -> bool {
 
 /// Whether this is `f.cold`, `f.cold.1` or `f.isra.0.cold`.
 pub(crate) fn is_cold(mangled: &[u8]) -> bool {
-    let Some(start) = memchr::memrchr_iter(b'.', mangled).find(|&at| mangled[at..].starts_with(b".cold")) else { return false };
+    let Some(start) = memchr::memrchr_iter(b'.', mangled).find(|&at| mangled[at..].starts_with(b".cold")) else {
+        return false;
+    };
     // Rust's older scheme writes `a::cold` as `a..cold`.
     !mangled[..start].ends_with(b".") && matches!(mangled.get(start + ".cold".len()), None | Some(b'.'))
 }

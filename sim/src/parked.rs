@@ -35,6 +35,11 @@ impl Parked {
         self.threads.is_empty()
     }
 
+    /// Whether a thread would try again after a change to anything, such as the closing of a file.
+    pub(crate) fn is_any_easily_woken(&self) -> bool {
+        self.threads.iter().any(|(_, place)| matches!(place, Place::Outside(Channel::Pipe(_) | Channel::Other)))
+    }
+
     pub(crate) fn add(&mut self, thread: Tid, place: Place) {
         self.remove(thread);
         self.threads.push((thread, place));

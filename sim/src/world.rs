@@ -1,7 +1,7 @@
 //! What all processes of a run share, and a thread together with all that it can reach.
 
 use crate::caller::Caller;
-use crate::engine::Runner;
+use crate::engine::{Runner, Spares};
 use crate::error::Result;
 use crate::files::Files;
 use crate::futexes::Futexes;
@@ -24,6 +24,7 @@ pub(crate) struct World<'a> {
     pub(crate) parked: Parked,
     pub(crate) ids: Ids,
     pub(crate) files: Files,
+    pub(crate) spares: Spares,
     pub(crate) thread_count: usize,
 }
 
@@ -40,6 +41,7 @@ impl<'a> World<'a> {
             parked: Parked::default(),
             ids: Ids::new(options.hermetic),
             files: Files::default(),
+            spares: Spares::default(),
             thread_count: 0,
         }
     }
@@ -79,6 +81,8 @@ impl<'w> Guest<'_, 'w> {
             machine: &world.machine,
             time: &mut world.time,
             monitor: &mut world.monitor,
+            spares: &world.spares,
+            parked: &world.parked,
             engine_kind: world.config.engine,
             has_company: world.thread_count > 1,
             conditions,

@@ -18,6 +18,8 @@ pub(super) struct Batch {
     indices: FxHashMap<Place, usize>,
     /// The index of the block that was used last, which usually holds the next place too.
     latest: usize,
+    /// Room for sorting `indices`.
+    order: Vec<(Place, usize)>,
     rows: Rows,
     len: u16,
 }
@@ -26,7 +28,8 @@ impl Batch {
     const MOST_PLACES: u16 = 4096;
 
     pub fn new(events: usize) -> Self {
-        Self { blocks: Vec::new(), indices: FxHashMap::default(), latest: 0, rows: Rows::new(events), len: 0 }
+        let (blocks, indices, order) = Default::default();
+        Self { blocks, indices, order, latest: 0, rows: Rows::new(events), len: 0 }
     }
 
     pub fn len(&self) -> usize {
@@ -69,9 +72,9 @@ impl Batch {
     /// Hands `take` each place that has any cost, lowest first, and empties the batch.
     #[inline(always)]
     pub fn drain(&mut self, mut take: impl FnMut(Place, &[u64])) {
-        let mut order: Vec<_> = self.indices.drain().collect();
-        order.sort_unstable();
-        for (start, index) in order {
+        self.order.extend(self.indices.drain());
+        self.order.sort_unstable_by_key(|&(start, _)| start);
+        for (start, index) in self.order.drain(..) {
             let Block { mut used, ref rows, .. } = self.blocks[index];
             while used != 0 {
                 let byte = used.trailing_zeros();

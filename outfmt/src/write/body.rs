@@ -2,12 +2,10 @@
 
 use super::Style;
 use super::order::Order;
+use super::short::Short;
 use super::sink::{Sink, looks_like_id};
 use callgraph::profile::{Call, CostLine, Function, FunctionIndex, Jump, Name, Position, Profile};
 use std::io;
-
-/// Beyond this distance an absolute position is as short, and easier to read.
-const NEAR: u64 = 100;
 
 pub fn write_body(sink: &mut Sink, profile: &Profile, order: &Order, style: Style) -> io::Result<()> {
     let mut body = Body {
@@ -206,30 +204,28 @@ impl<'a> Body<'a, '_> {
 
     #[inline(always)]
     fn position(&mut self, position: Position) {
-        let (address, line) = self.shown(position);
-        if self.profile.has_addresses {
-            if !self.relative(address, self.base.0) {
-                self.sink.hex(address);
+        let ((address, line), Profile { has_addresses, has_lines, .. }) = (self.shown(position), self.profile);
+        let steps = [Short::step(self.base.0, address), Short::step(self.base.1, line)];
+        match steps.map(|step| step.filter(|_| self.style.compress_positions)) {
+            // Neither has a step unless it is shown.
+            [Some(address), Some(line)] => _ = self.sink.short(address.and(line)),
+            [address_step, line_step] => {
+                if *has_addresses {
+                    match address_step {
+                        Some(step) => self.sink.short(step),
+                        None => self.sink.hex(address),
+                    };
+                    if !has_lines {
+                        return;
+                    }
+                    self.sink.byte(b' ');
+                }
+                match line_step {
+                    Some(step) => self.sink.short(step),
+                    None => self.sink.number(line),
+                };
             }
-            if !self.profile.has_lines {
-                return;
-            }
-            self.sink.byte(b' ');
         }
-        if !self.relative(line, self.base.1) {
-            self.sink.number(line);
-        }
-    }
-
-    /// Writes `value` relative to `base`, if that is wanted and short.
-    #[inline(always)]
-    fn relative(&mut self, value: u64, base: u64) -> bool {
-        let distance = value.abs_diff(base);
-        if !self.style.compress_positions || base == 0 || distance >= NEAR {
-            return false;
-        }
-        self.sink.step(value.wrapping_sub(base) as i8);
-        true
     }
 
     #[inline(always)]

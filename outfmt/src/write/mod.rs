@@ -9,6 +9,7 @@ mod frames;
 mod massif;
 mod memory;
 mod order;
+mod short;
 mod sink;
 
 pub use cachegrind::write_cachegrind;

@@ -1,20 +1,9 @@
 //! A line buffer that formats numbers without `fmt` and keeps names on one line.
 
-use std::hint::select_unpredictable;
+use super::short::Short;
 use std::io::{self, Write};
 
 const FLUSH_AT: usize = 128 << 10;
-
-/// The digits of each small number, first in the lowest byte. Most numbers are small, and their lengths hard to predict.
-static DIGITS: [u32; 1000] = {
-    let (mut table, mut number) = ([0; _], 0);
-    while number < table.len() {
-        let last = b'0' as u32 + number as u32 % 10;
-        table[number] = if number < 10 { last } else { table[number / 10] | last << (8 * number.ilog10()) };
-        number += 1;
-    }
-    table
-};
 
 /// Lines on their way to a writer.
 pub struct Sink<'a> {
@@ -40,19 +29,18 @@ impl<'a> Sink<'a> {
         self
     }
 
-    /// The bytes of `text` from the lowest up to the first zero.
     #[inline(always)]
-    fn short(&mut self, text: u32) -> &mut Self {
-        let end = self.buffer.len() + (text | 1).ilog2() as usize / 8 + 1;
-        self.buffer.extend_from_slice(&text.to_le_bytes());
+    pub fn short(&mut self, text: Short) -> &mut Self {
+        let end = self.buffer.len() + text.len();
+        self.buffer.extend_from_slice(&text.bytes());
         self.buffer.truncate(end);
         self
     }
 
     #[inline(always)]
     pub fn number(&mut self, value: u64) -> &mut Self {
-        match DIGITS.get(value as usize) {
-            Some(&digits) => self.short(digits),
+        match Short::of(value) {
+            Some(digits) => self.short(digits),
             None => self.large_number(value),
         }
     }
@@ -60,14 +48,6 @@ impl<'a> Sink<'a> {
     #[inline(never)]
     fn large_number(&mut self, value: u64) -> &mut Self {
         self.raw(itoa::Buffer::new().format(value))
-    }
-
-    /// A step from one position to another: `*` for none, or else with its sign.
-    #[inline(always)]
-    pub fn step(&mut self, step: i8) -> &mut Self {
-        let sign = select_unpredictable(step < 0, b'-', b'+');
-        let signed = u32::from(sign) | DIGITS[usize::from(step.unsigned_abs())] << 8;
-        self.short(select_unpredictable(step == 0, b'*'.into(), signed))
     }
 
     pub fn hex(&mut self, value: u64) -> &mut Self {

@@ -166,6 +166,12 @@ pub trait Observer {
         None
     }
 
+    /// A copy of traces that [`Self::take_traces`] gave, if they can serve another program.
+    #[doc(hidden)]
+    fn copy_traces(&self, _traces: &dyn Any) -> Option<Box<dyn Any>> {
+        None
+    }
+
     /// In place of a restart: goes on with the layout and the tags of traces that [`Self::take_traces`] gave.
     fn restart_with(&mut self, _traces: Box<dyn Any>) {}
 

@@ -28,6 +28,7 @@ use crate::os::memory::ForcedMemory;
 use crate::os::registers::{ALIGNMENT_FLAG, TRAP_FLAG};
 use crate::os::shared::HUGE_PAGE;
 use crate::os::signal::SignalSet;
+use crate::parked::Parked;
 use crate::port::Port;
 use crate::process::{Process, Thread};
 use crate::syscalls::{Conditions, Restart};
@@ -195,6 +196,8 @@ pub(crate) struct Runner<'a, 'w> {
     pub(crate) machine: &'a Machine,
     pub(crate) time: &'a mut Timeline,
     pub(crate) monitor: &'a mut Monitor<'w>,
+    pub(crate) spares: &'a Spares,
+    pub(crate) parked: &'a Parked,
     pub(crate) engine_kind: crate::Engine,
     /// Whether the tree has another thread.
     pub(crate) has_company: bool,
@@ -282,11 +285,12 @@ impl<'w> Runner<'_, 'w> {
     }
 
     fn wanted_mode(&self, allowance: Option<Nanos>) -> Mode {
-        let (met, machine) = (self.monitor.met, self.machine);
+        let (met, machine, engine) = (self.monitor.met, self.machine, &self.process.engine);
+        // A process that has needed a budget once is likely to again, and a new one is about to open and close files.
+        let expects_turns = engine.cache.mode().budget || !engine.started && self.parked.is_any_easily_woken();
         Mode {
             layout: self.process.observer.layout(),
-            // A process that has needed a budget once is likely to again.
-            budget: allowance.is_some() || self.shares_clock() || self.process.engine.cache.mode().budget,
+            budget: allowance.is_some() || self.shares_clock() || expects_turns,
             fixed_cpu: machine.is_fixed(),
             virtual_clock: machine.virtual_clock,
             watch_above: machine.level().filter(|_| !met.has(Hazard::BeyondCpu)),
@@ -303,8 +307,11 @@ impl<'w> Runner<'_, 'w> {
             self.process.engine.stream.restart(mode.layout);
             self.process.engine.stepper = Stepper::default();
             self.process.engine.sources.expect_nothing();
-            (self.process.engine.started, self.process.engine.survey) = (true, None);
+            self.process.engine.survey = None;
             self.process.observer.restart(mode.layout);
+            if !std::mem::replace(&mut self.process.engine.started, true) {
+                self.process.copy_spare(self.thread.tracee.registers.pc(), mode, self.spares);
+            }
         } else if self.engine_kind == crate::Engine::Translate {
             self.process.survey();
             self.process.straighten();

@@ -2,6 +2,8 @@
 //!
 //! Addresses are fixed, so that process is likely to map the same files at the same places. The code of a file that is
 //! not mapped yet is suspended, and revived when the file is mapped as it was.
+//!
+//! A program that has no such *spare* arena gets a copy of another's, for the dynamic linker and the C library in it.
 
 use super::Engine;
 use crate::port::Port;
@@ -13,10 +15,13 @@ use std::fs::Metadata;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
-use translate::{Arena, CodeCache, Suspended};
+use translate::{Arena, CodeCache, Mode, Suspended};
 
 /// How much memory the spares may take, beside the largest.
 const MOST_BYTES: u64 = 24 << 20;
+
+/// Larger translations are mostly of a program's own code, and not worth a copy.
+const MOST_COPIED: usize = 1 << 20;
 
 /// Code that is exactly as it is in one version of a file.
 #[derive(Clone)]
@@ -124,18 +129,37 @@ impl Process {
         else {
             return;
         };
-        let (layout, port) = (cache.mode().layout, engine.port.clone());
         engine.cache = cache;
-        if layout == self.observer.layout() {
-            engine.stream.restart(layout);
-            engine.started = true;
-            self.observer.restart_with(traces);
-            let ranges: Vec<_> =
-                sources.mapped.iter().map(|old| (old.range.clone(), self.engine.sources.has(old))).collect();
-            let code = self.with_cache(|cache, environment| cache.suspend(&ranges, |at| port.code(at), environment));
-            self.engine.sources.expected = sources.mapped.into_iter().zip(code).collect();
-            self.revive_code();
+        if engine.cache.mode().layout == self.observer.layout() {
+            self.go_on_with(traces, &sources.mapped);
         }
+    }
+
+    /// Fills an empty cache from a spare, if one has the code at `entry`.
+    pub(super) fn copy_spare(&mut self, entry: GuestAddr, mode: Mode, spares: &Spares) {
+        let Engine { port, sources, .. } = &self.engine;
+        let fits = |spare: &&Spare| {
+            let is_alike = spare.port.arena == port.arena && spare.cache.mode() == mode;
+            let has_entry = spare.sources.mapped.iter().any(|old| old.range.contains(&entry) && sources.has(old));
+            is_alike && has_entry && spare.cache.has_trace(entry) && spare.cache.size() <= MOST_COPIED
+        };
+        let (Some(spare), port) = (spares.0.iter().rfind(fits), port.clone()) else { return };
+        let Some(traces) = self.observer.copy_traces(&*spare.traces) else { return };
+        let copy = |part| port.memory.copy_from(&spare.port.memory, part);
+        self.with_cache(|cache, environment| *cache = spare.cache.duplicate(copy, environment));
+        self.go_on_with(traces, &spare.sources.mapped);
+    }
+
+    /// Starts the engine with the translations in its cache, which another process has made from `sources`.
+    fn go_on_with(&mut self, traces: Box<dyn Any>, sources: &[Source]) {
+        let (port, engine) = (self.engine.port.clone(), &mut self.engine);
+        engine.stream.restart(engine.cache.mode().layout);
+        engine.started = true;
+        self.observer.restart_with(traces);
+        let ranges: Vec<_> = sources.iter().map(|old| (old.range.clone(), self.engine.sources.has(old))).collect();
+        let code = self.with_cache(|cache, environment| cache.suspend(&ranges, |at| port.code(at), environment));
+        self.engine.sources.expected = sources.iter().cloned().zip(code).collect();
+        self.revive_code();
     }
 
     /// A file has just been mapped, and the observer told.

@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use std::fs::File;
 use std::io;
 use std::num::NonZeroUsize;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -97,6 +98,13 @@ impl SharedMemory {
         std::hint::black_box(self.load(offset));
         // SAFETY: the range is mapped, and keeps its contents.
         unsafe { libc::madvise(self.at(offset, HUGE_PAGE).cast(), HUGE_PAGE, MADV_COLLAPSE) };
+    }
+
+    /// Copies a range of `other` to the same place here.
+    pub(crate) fn copy_from(&self, other: &Self, range: Range<usize>) {
+        let (offset, length) = (range.start, range.len());
+        // SAFETY: both ranges are mapped, and no reference points into either.
+        unsafe { self.at(offset, length).copy_from(other.at(offset, length), length) }
     }
 
     pub(crate) fn copy_within(&self, from: usize, to: usize, length: usize) {

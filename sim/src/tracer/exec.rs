@@ -121,7 +121,7 @@ impl Tracer<'_> {
             return Ok(self.forget_process(id, true)?);
         };
         let (command, process) = (loaded.command(), self.processes.get_mut(&id).expect("the process is alive"));
-        let (program, spares) = (executable_of(id), &self.spares);
+        let (program, spares) = (executable_of(id), &self.world.spares);
         let Image { space, port, memory } = loaded.install(
             &mut tracee,
             &self.world.machine,
@@ -135,7 +135,7 @@ impl Tracer<'_> {
         (process.space, process.traits.actions) = (Rc::new(RefCell::new(space)), inherited_actions(id));
         self.add_thread(Thread::new(tracee, id, number, traits));
         self.begin_program(id, program);
-        retired.into_iter().for_each(|spare| self.spares.add(spare));
+        retired.into_iter().for_each(|spare| self.world.spares.add(spare));
         Ok(())
     }
 
@@ -156,7 +156,7 @@ impl Tracer<'_> {
                 guest.process.note_source(range, &region, &file);
             }
         }
-        self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.spares));
+        self.processes.entry(id).and_modify(|process| process.take_over(program, &mut self.world.spares));
     }
 
     fn load_if_followed(&mut self, tracee: &Tracee) -> Result<Option<Loaded>> {

@@ -173,7 +173,10 @@ impl Tracer<'_> {
         }
         let engine = Some(process.engine).filter(|_| is_sound && !self.processes.is_empty());
         process.observer.finish().map_err(Error::Observer)?;
-        engine.and_then(|it| it.retire(&mut *process.observer)).into_iter().for_each(|spare| self.spares.add(spare));
+        engine
+            .and_then(|it| it.retire(&mut *process.observer))
+            .into_iter()
+            .for_each(|spare| self.world.spares.add(spare));
         Ok(())
     }
 

@@ -14,7 +14,7 @@ mod signals;
 mod spawn;
 mod turns;
 
-use crate::engine::{Spares, Stop};
+use crate::engine::Stop;
 use crate::error::{Error, Halt, Result};
 use crate::monitor::Effect;
 use crate::os::Tid;
@@ -85,7 +85,6 @@ struct Tracer<'a> {
     /// When the thread's current system call began, and the thread's real CPU time then.
     call_starts: FxHashMap<Tid, (Instant, Duration)>,
     frame_models: FxHashMap<Tid, Box<handlers::FrameModel>>,
-    spares: Spares,
 }
 
 impl<'a> Tracer<'a> {
@@ -106,7 +105,6 @@ impl<'a> Tracer<'a> {
             idle_since: None,
             call_starts: FxHashMap::default(),
             frame_models: FxHashMap::default(),
-            spares: Spares::default(),
         }
     }
 

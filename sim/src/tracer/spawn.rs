@@ -110,7 +110,7 @@ impl Tracer<'_> {
             (Rc::new(RefCell::new(guest.process.space.borrow().clone())), guest.process.engine.port.arena)
         };
         let (parent, program) = (guest.process.id, guest.process.engine.program());
-        let spare = self.spares.find(program, arena);
+        let spare = self.world.spares.find(program, arena);
         let parent = self.processes.get_mut(&parent).ok_or(Halt::Gone)?;
         let engine = Engine::create(&mut tracee, arena, &parent.engine, spare)?;
         let observer = parent.observer.fork(Pid(child.as_raw() as u32))?;
@@ -119,7 +119,7 @@ impl Tracer<'_> {
         let random = self.next_random();
         let mut process = Process::new(child, observer, space, engine, traits, random);
         process.inherit_sources(&self.processes[&parent].engine);
-        process.take_over(program, &mut self.spares);
+        process.take_over(program, &mut self.world.spares);
         self.add_process(process);
         write_own_id(&tracee);
         self.add_thread(Thread::new(tracee, child, ThreadNumber(1), own_traits));

@@ -29,6 +29,12 @@ pub(crate) struct Assembler {
     start: CacheAddr,
 }
 
+impl Clone for Assembler {
+    fn clone(&self) -> Self {
+        Self { bytes: self.bytes.clone(), start: self.start, ..Self::new(self.arena, 0) }
+    }
+}
+
 pub(crate) fn at(base: Register, displacement: i64) -> MemoryOperand {
     MemoryOperand::with_base_displ_size(base, displacement, u32::from(displacement != 0))
 }

@@ -286,6 +286,31 @@ impl CodeCache {
         self.origins.revive(code, &self.linker, environment);
     }
 
+    /// Whether the code at `address` has been translated.
+    #[doc(hidden)]
+    pub fn has_trace(&self, address: GuestAddr) -> bool {
+        self.linker.find(Key::normal(address)).is_some_and(|head| !self.needs_body(head))
+    }
+
+    /// The same cache in another arena, which is at the same place and whose tables are empty. `copy` must copy a part
+    /// of this arena to that one. What is busy there, and which way its branches go, is found anew.
+    #[doc(hidden)]
+    pub fn duplicate(&self, mut copy: impl FnMut(Range<usize>), environment: &mut dyn Environment) -> Self {
+        let Linker { code, side, routines, mode, .. } = &self.linker;
+        for (start, end) in [(Arena::SIEVE, code.here()), (Arena::SIDE, side.here())] {
+            copy(start..code.arena.offset(end).expect("code is in the arena"));
+        }
+        self.linker.fill_table(environment);
+        Self {
+            linker: self.linker.clone(),
+            recovery: self.recovery.clone(),
+            origins: self.origins.clone(),
+            exits: self.exits,
+            sieve_routine: self.sieve_routine.clone(),
+            ..Self::new(code.arena, routines.clone(), *mode)
+        }
+    }
+
     /// The program's state at `code`, if it is known there.
     pub fn recover(&self, code: CacheAddr) -> Option<Recovery> {
         self.recovery.find(code)

@@ -64,6 +64,7 @@ enum EntryState {
     Open(u32),
 }
 
+#[derive(Clone)]
 struct Head {
     key: Key,
     entries: [EntryState; 3],
@@ -81,6 +82,7 @@ pub(crate) struct Abandoned {
 }
 
 /// A branch to an awaited entry point, in a list of such.
+#[derive(Clone)]
 struct Link {
     at: u32,
     older: u32,
@@ -90,6 +92,7 @@ struct Link {
 const NO_LINK: u32 = u32::MAX;
 
 /// The code being assembled, and all that leads from one trace to another.
+#[derive(Clone)]
 pub(crate) struct Linker {
     pub(crate) code: Assembler,
     /// Code that seldom runs.
@@ -312,6 +315,11 @@ impl Linker {
         for (slot, landing) in self.new_landings.drain(..) {
             environment.write(slot, &landing.0.to_le_bytes());
         }
+    }
+
+    /// Enters the landing pads for jumps in an empty table.
+    pub(crate) fn fill_table(&self, environment: &mut dyn Environment) {
+        self.landings.iter().for_each(|(&key, pad)| environment.write(self.jump_entry(key), &pad.0.to_le_bytes()));
     }
 
     /// Empties the tables of the landing pads in this code.

@@ -16,7 +16,7 @@ pub(crate) type BodyStart = [u8; 5];
 type Heads = SmallVec<[HeadId; 4]>;
 
 /// Some heads.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct HeadSet(BitVec);
 
 impl HeadSet {
@@ -39,7 +39,7 @@ pub struct Suspended {
     bodies: Vec<(HeadId, CacheAddr, BodyStart)>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Origins {
     /// The heads translated from each page.
     pages: BTreeMap<u64, Heads>,

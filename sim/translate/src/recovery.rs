@@ -71,6 +71,7 @@ impl CursorPlace {
     }
 }
 
+#[derive(Clone)]
 struct TraceStart {
     code: CacheAddr,
     address: GuestAddr,
@@ -80,7 +81,7 @@ struct TraceStart {
 }
 
 /// The recovery points of all traces, in address order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct RecoveryMap {
     traces: Vec<TraceStart>,
     points: Vec<Point>,

@@ -135,7 +135,8 @@ impl Catalog {
         }
         !tracks_calls || {
             let function = self.function(target);
-            self.rules(function).skipped && self.rules(function).triggers.is_empty()
+            // Other reasons to skip a stub depend on the program, and its traces may go on to serve another.
+            self.setup.options.skip_plt && self.rules(function).skipped && self.rules(function).triggers.is_empty()
         }
     }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 /// Lines are kept by *blocks* of so many bytes of code, since they are mostly asked for in the order of their addresses.
-const BLOCK: u64 = 256;
+pub const BLOCK: u64 = 256;
 
 /// Enough for the start-up code of many programs, in a few megabytes.
 const MOST_BLOCKS: usize = 8192;
@@ -18,68 +18,59 @@ pub struct FileNumber(pub u32);
 pub struct Line {
     pub file: FileNumber,
     pub number: u32,
-    /// The instructions up to this address are all of this line.
-    pub end: LinkAddr,
 }
 
-/// A line within a block, from its first byte there to its last.
-#[derive(Clone, Copy)]
-struct Span {
-    first: u8,
-    last: u8,
-    file: FileNumber,
-    number: u32,
+struct Block {
+    /// For each byte, its place in `lines`, from 1 on; 0 if that is not known yet.
+    places: [u8; BLOCK as usize],
+    lines: Vec<Option<Line>>,
 }
 
-type BlockKey = (ImageId, u64);
+/// Names a block until the next [`KnownLines::block`].
+#[derive(Clone, Copy, Debug)]
+pub struct BlockId(usize);
 
 #[derive(Default)]
 pub struct KnownLines {
-    /// The spans of each block, by their first bytes.
-    blocks: Vec<Vec<Span>>,
-    indices: FxHashMap<BlockKey, usize>,
-    latest: Option<(BlockKey, usize)>,
-    /// How many spans of that block began at or before the last address asked for.
-    passed: usize,
+    blocks: Vec<Block>,
+    ids: FxHashMap<(ImageId, u64), BlockId>,
     files: Vec<Rc<str>>,
     numbers: FxHashMap<Rc<str>, FileNumber>,
 }
 
 impl KnownLines {
-    #[inline]
-    pub fn find(&mut self, image: &Image, address: LinkAddr) -> Option<Line> {
-        let (start, byte) = (address.0 / BLOCK * BLOCK, (address.0 % BLOCK) as u8);
-        let block = self.block((image.id(), start));
-        let spans = &self.blocks[block];
-        let skipped = if spans[..self.passed].last().is_some_and(|span| span.first <= byte) { self.passed } else { 0 };
-        let after = skipped + spans[skipped..].iter().take_while(|span| span.first <= byte).count();
-        self.passed = after;
-        let span = match self.blocks[block][..after].last().filter(|span| byte <= span.last) {
-            Some(&span) => span,
-            None => {
-                let found = image.line(address)?;
-                let last = (found.end.0.saturating_sub(start + 1)).clamp(byte.into(), BLOCK - 1) as u8;
-                let span = Span { first: byte, last, file: self.number_of(found.file), number: found.line };
-                self.blocks[block].insert(after, span);
-                span
-            }
-        };
-        Some(Line { file: span.file, number: span.number, end: LinkAddr(start + u64::from(span.last) + 1) })
+    /// The block that holds `address`.
+    pub fn block(&mut self, image: &Image, address: LinkAddr) -> BlockId {
+        if self.blocks.len() == MOST_BLOCKS {
+            self.blocks.clear();
+            self.ids.clear();
+        }
+        *self.ids.entry((image.id(), address.0 / BLOCK)).or_insert_with(|| {
+            self.blocks.push(Block { places: [0; _], lines: Vec::new() });
+            BlockId(self.blocks.len() - 1)
+        })
     }
 
-    fn block(&mut self, key: BlockKey) -> usize {
-        if let Some((_, index)) = self.latest.filter(|&(latest, _)| latest == key) {
-            return index;
-        } else if self.blocks.len() == MOST_BLOCKS {
-            self.blocks.clear();
-            self.indices.clear();
-        }
-        let index = *self.indices.entry(key).or_insert_with(|| {
-            self.blocks.push(Vec::new());
-            self.blocks.len() - 1
-        });
-        self.passed = 0;
-        self.latest.insert((key, index)).1
+    /// The line of an address in a block, if it has been found before.
+    #[inline(always)]
+    pub fn get(&self, block: BlockId, address: LinkAddr) -> Option<Option<Line>> {
+        let Block { places, lines } = &self.blocks[block.0];
+        lines.get(usize::from(places[(address.0 % BLOCK) as usize]).wrapping_sub(1)).copied()
+    }
+
+    /// The line of an address in a block.
+    pub fn find(&mut self, image: &Image, block: BlockId, address: LinkAddr) -> Option<Line> {
+        self.get(block, address).unwrap_or_else(|| {
+            let found = image.line(address);
+            let line = found.map(|it| Line { file: self.number_of(it.file), number: it.line });
+            let Block { places, lines } = &mut self.blocks[block.0];
+            if let Ok(place) = u8::try_from(lines.len() + 1) {
+                let bytes = found.map_or(1, |it| it.end.0.saturating_sub(address.0).max(1));
+                places[(address.0 % BLOCK) as usize..].iter_mut().take(bytes as usize).for_each(|it| *it = place);
+                lines.push(line);
+            }
+            line
+        })
     }
 
     pub fn path(&self, file: FileNumber) -> &str {
@@ -107,7 +98,8 @@ mod tests {
             for address in
                 image.functions().step_by(50).flat_map(|it| (0..40).map(move |at| LinkAddr(it.start().0 + at)))
             {
-                let line = known.find(&image, address).map(|line| (known.path(line.file), line.number));
+                let block = known.block(&image, address);
+                let line = known.find(&image, block, address).map(|line| (known.path(line.file), line.number));
                 assert_eq!(line, image.line(address).map(|line| (line.file, line.line)));
             }
             assert!(known.blocks.len() > 20);

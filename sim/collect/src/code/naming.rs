@@ -1,7 +1,7 @@
 //! The names, files and lines of a catalog's code, as a profile shows them.
 
 use super::catalog::{Catalog, FunctionKind, UNKNOWN};
-use super::lines::{FileNumber, Line};
+use super::lines::{BLOCK, BlockId, FileNumber, Line};
 use super::objects::GENERATED;
 use super::runtime::ANNOUNCED;
 use callgraph::memory::Location;
@@ -9,8 +9,14 @@ use callgraph::profile::{Build, Name, Names, Position};
 use callgraph::{Code, FunctionId, Inlined, Place, Symbols};
 use loader::LinkAddr;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::rc::Rc;
+
+#[derive(Clone, Copy)]
+enum Lines {
+    Known(BlockId),
+    /// The code has none. This is the name of its file.
+    Missing(Name),
+}
 
 /// Names code for one profile.
 pub struct Naming<'a> {
@@ -18,8 +24,8 @@ pub struct Naming<'a> {
     name: Rc<str>,
     /// The name of each [`FileNumber`] that the profile has.
     files: Vec<Option<Name>>,
-    /// The last places that were found to share a file and line, which usually hold the next too.
-    line: Option<(Range<Place>, Name, u32)>,
+    /// The start of the last block of code that was named, which usually holds the next place too, and its lines.
+    block: Option<(Place, Lines)>,
     /// Likewise the last named function, by its entry.
     container: Option<(Place, FunctionId)>,
     /// The objects that the profile names, by number.
@@ -33,7 +39,7 @@ impl<'a> Naming<'a> {
             catalog,
             name: "".into(),
             files: Vec::new(),
-            line: None,
+            block: None,
             container: None,
             objects: BTreeMap::new(),
             has_read_perf_maps: false,
@@ -65,27 +71,40 @@ impl<'a> Naming<'a> {
         calls
     }
 
-    /// The file and line of an instruction, and of some that follow it.
-    fn find_line(&mut self, place: Place, names: &mut Names) -> (Range<Place>, Name, u32) {
-        let within = |start, end| Place::new(place.object(), start)..Place::new(place.object(), end);
+    /// The file and line of an instruction, if they are at hand.
+    #[inline(always)]
+    fn recall_line(&self, place: Place) -> Option<(Name, u32)> {
+        match self.block.filter(|&(start, _)| start == block_of(place))?.1 {
+            Lines::Missing(file) => Some((file, 0)),
+            Lines::Known(block) => {
+                let line = self.catalog.setup.lines.borrow().get(block, LinkAddr(place.address()))??;
+                Some(((*self.files.get(line.file.0 as usize)?)?, line.number))
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn find_line(&mut self, place: Place, names: &mut Names) -> (Name, u32) {
         if let Some((function, _)) = self.catalog.objects.announced.function(place) {
-            return (place..place, names.intern(&function.file), function.line);
+            return (names.intern(&function.file), function.line);
         } else if place.object() == ANNOUNCED {
-            return (place..place, names.intern(UNKNOWN), 0);
+            return (names.intern(UNKNOWN), 0);
         }
         let Some(image) = self.catalog.objects.image(place).filter(|image| image.has_lines()) else {
-            return (within(0, u32::MAX.into()), names.intern(UNKNOWN), 0);
+            let file = names.intern(UNKNOWN);
+            self.block = Some((block_of(place), Lines::Missing(file)));
+            return (file, 0);
         };
-        let mut known = self.catalog.setup.lines.borrow_mut();
-        let Some(Line { file: file @ FileNumber(index), number, end }) = known.find(image, LinkAddr(place.address()))
-        else {
-            return (place..place, names.intern(UNKNOWN), 0);
+        let (mut known, address) = (self.catalog.setup.lines.borrow_mut(), LinkAddr(place.address()));
+        let block = known.block(image, address);
+        self.block = Some((block_of(place), Lines::Known(block)));
+        let Some(Line { file: file @ FileNumber(index), number }) = known.find(image, block, address) else {
+            return (names.intern(UNKNOWN), 0);
         };
         if self.files.len() <= index as usize {
             self.files.resize(index as usize + 1, None);
         }
-        let file = *self.files[index as usize].get_or_insert_with(|| names.intern(known.path(file)));
-        (within(place.address(), end.0), file, number)
+        (*self.files[index as usize].get_or_insert_with(|| names.intern(known.path(file))), number)
     }
 
     fn read_perf_maps_for(&mut self, place: Place) {
@@ -93,6 +112,11 @@ impl<'a> Naming<'a> {
             self.catalog.objects.refresh_perf_maps();
         }
     }
+}
+
+#[inline(always)]
+fn block_of(place: Place) -> Place {
+    Place::new(place.object(), place.address() / BLOCK * BLOCK)
 }
 
 impl Symbols for Naming<'_> {
@@ -130,14 +154,7 @@ impl Symbols for Naming<'_> {
 
     #[inline(always)]
     fn position(&mut self, place: Place, names: &mut Names) -> Position {
-        let (file, line) = match &self.line {
-            Some((places, file, line)) if places.contains(&place) => (*file, *line),
-            _ => {
-                let found = self.find_line(place, names);
-                let &mut (_, file, line) = self.line.insert(found);
-                (file, line)
-            }
-        };
+        let (file, line) = self.recall_line(place).unwrap_or_else(|| self.find_line(place, names));
         let options = &self.catalog.setup.options;
         Position {
             address: if options.dump_instr { place.address() } else { 0 },

@@ -124,7 +124,8 @@ impl Path<'_> {
     }
 
     pub fn blocks(&self) -> u64 {
-        let earlier = self.instructions[..self.last()].iter().map(|it| u64::from(it.is_conditional() | it.is_followed()));
+        let earlier =
+            self.instructions[..self.last()].iter().map(|it| u64::from(it.is_conditional() | it.is_followed()));
         earlier.sum::<u64>() + u64::from(self.ends_block(self.last()))
     }
 }

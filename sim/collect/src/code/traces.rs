@@ -20,7 +20,7 @@ pub enum Variable {
     Vector(VectorOp),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Traces {
     layout: Layout,
     starts: Vec<Start>,

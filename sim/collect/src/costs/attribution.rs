@@ -137,7 +137,8 @@ impl Costs {
         self.targets.clear();
         self.sites.flush(sites, traces, &mut self.table);
         let mut counts = self.exits.drain(is_in(&self.graph, only));
-        for same in counts.chunk_by(|a, b| self.graph.partition_of(a.key.payer) == self.graph.partition_of(b.key.payer)) {
+        for same in counts.chunk_by(|a, b| self.graph.partition_of(a.key.payer) == self.graph.partition_of(b.key.payer))
+        {
             let blocks = same.iter().map(|taken| taken.count * traces.path(taken.key.exit as usize).blocks());
             *self.blocks.entry(self.graph.partition_of(same[0].key.payer)).or_default() += blocks.sum::<u64>();
         }

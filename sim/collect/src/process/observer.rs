@@ -156,6 +156,10 @@ impl Observer for Process {
         Some(Box::new(self.get().restart(Traces::new(Layout::default()))))
     }
 
+    fn copy_traces(&self, traces: &dyn Any) -> Option<Box<dyn Any>> {
+        Some(Box::new(traces.downcast_ref::<Traces>()?.clone()))
+    }
+
     fn restart_with(&mut self, traces: Box<dyn Any>) {
         let traces = traces.downcast::<Traces>().expect("the observers of a run are of one type");
         self.get().restart(traces.inherited());
