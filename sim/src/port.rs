@@ -13,6 +13,7 @@ use nix::fcntl::{FallocateFlags, fallocate};
 use std::cell::RefCell;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::rc::Rc;
@@ -81,17 +82,24 @@ impl Port {
             }
         };
 
-        // The code goes first: after a fork, it replaces the gadget that these very calls run from.
-        let parts = [(Arena::CODE, libc::PROT_EXEC), (0..Arena::CODE.start, libc::PROT_WRITE)];
-        for (part, protection) in parts {
+        let map = |tracee: &mut Tracee, part: Range<usize>, protection: i32| {
             let (protection, flags) =
                 ((libc::PROT_READ | protection) as u64, (libc::MAP_SHARED | libc::MAP_FIXED) as u64);
             let args = [arena.address(part.start).0, part.len() as u64, protection, flags, fd, part.start as u64];
-            tracee.require("map the code cache", Call::new(libc::SYS_mmap, &args))?;
+            remote::require(tracee, "map the code cache", Call::new(libc::SYS_mmap, &args))
+        };
+        // After a fork, the parent's routines are in this place, and serve until they are replaced by their like.
+        let has_routines = tracee.gadget == port.routines.gadget;
+        if !has_routines {
+            map(tracee, Arena::CODE, libc::PROT_EXEC)?;
         }
+        map(tracee, 0..Arena::CODE.start, libc::PROT_WRITE)?;
         tracee.gadget = port.routines.gadget;
         if may_poll && !tracee.is_filtered && tracee.group_stop.is_none() {
             remote::listen(tracee, &port)?;
+        }
+        if has_routines {
+            map(tracee, Arena::CODE, libc::PROT_EXEC)?;
         }
         for offset in (0..Chunk::COUNT).map(|count| Chunk(count).offset() + Chunk::SIZE).chain([Arena::TOUCHES.end]) {
             let guard = arena.address(offset);

@@ -5,6 +5,7 @@ use crate::os::memory::ForcedMemory;
 use crate::port::Port;
 use crate::space::{Space, page_down};
 use events::{GuestAddr, Observer, Tag, Trace};
+use std::ops::Range;
 use translate::{CacheAddr, Environment, Fetched};
 
 const CACHED_PAGES: usize = 512;
@@ -22,8 +23,9 @@ impl Code {
         Self { memory, pages: vec![None; CACHED_PAGES] }
     }
 
-    pub(crate) fn forget(&mut self) {
-        self.pages.fill(None);
+    pub(crate) fn forget(&mut self, range: &Range<GuestAddr>) {
+        let starts = page_down(range.start)..range.end;
+        self.pages.iter_mut().for_each(|page| drop(page.take_if(|(start, _)| starts.contains(start))));
     }
 
     pub(crate) fn fetch(&mut self, space: &Space, address: GuestAddr, buffer: &mut [u8]) -> Fetched {

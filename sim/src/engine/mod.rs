@@ -182,7 +182,7 @@ impl Process {
 
     /// The code in `range` has gone or changed.
     pub(crate) fn forget_code(&mut self, range: Range<GuestAddr>) {
-        self.engine.code.forget();
+        self.engine.code.forget(&range);
         self.engine.sources.forget(&range);
         self.engine.stepper.forget(&range);
         self.with_cache(|cache, environment| cache.invalidate(range, environment));

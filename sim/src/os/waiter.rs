@@ -147,6 +147,8 @@ impl Waiter {
 
     /// The next status of a thread that `wanted` accepts, unless the wait is given up or seen to be `in_vain`.
     pub(crate) fn wait_among(&self, wanted: impl Fn(Tid) -> bool, in_vain: impl Fn() -> bool) -> Option<(Tid, Status)> {
+        /// About as long as the kernel takes to start or to end a small program.
+        const SPIN: Duration = Duration::from_micros(500);
         let (mut early, start) = (self.early.borrow_mut(), Instant::now());
         if let Some(index) = early.iter().position(|&(tid, _)| wanted(tid)) {
             return early.remove(index);
@@ -155,6 +157,7 @@ impl Waiter {
             match poll_kernel(None) {
                 Some((tid, status)) if wanted(tid) => return Some((tid, status)),
                 Some(other) => early.push_back(other),
+                None if has_spare_core() && start.elapsed() < SPIN => super::offer_core(),
                 None if !self.doze(Duration::from_millis(100)) && (in_vain() || self.gives_up(start)) => return None,
                 None => {}
             }

@@ -27,9 +27,15 @@ impl Tracer<'_> {
         let cleared = guest.thread.traits.clear_tid.map(|address| Key::of(&guest.process.space, address, false));
         self.relabel_locks(&[tid], true);
         let mut guest = self.guest(tid);
+        let is_alone = guest.process.threads.len() == 1 && tid == id && !guest.world.ids.is_init(id);
         let attempt = crate::remote::attempt(&mut guest.thread.tracee, call);
         match attempt.and_then(|_| guest.stop()).and_then(|()| guest.thread.tracee.inject(call)) {
             Err(Halt::Gone) if !is_last => {}
+            Err(Halt::Gone) if is_alone => {
+                // The kernel can free the process while the tracer looks it up.
+                let _ = ptrace::resume(tid, Until::Signal, None);
+                return Err(Halt::Gone);
+            }
             // Only a seccomp filter makes the call return.
             result => return result.and(Err(Halt::Gone)),
         }
