@@ -18,7 +18,7 @@ use std::rc::Rc;
 use translate::{Arena, CodeCache, Mode, Suspended};
 
 /// How much memory the spares may take, beside the largest.
-const MOST_BYTES: u64 = 24 << 20;
+const MOST_BYTES: u64 = 40 << 20;
 
 /// Larger translations are mostly of a program's own code, and not worth a copy.
 const MOST_COPIED: usize = 1 << 20;

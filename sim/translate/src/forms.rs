@@ -68,22 +68,26 @@ impl Pattern {
     }
 }
 
-pub(crate) struct Forms(Box<[(Form, Pattern); ENTRIES]>);
+/// Empty until needed, since many a cache is replaced before it has translated anything.
+#[derive(Default)]
+pub(crate) struct Forms(Option<Box<[(Form, Pattern); ENTRIES]>>);
 
 impl Forms {
-    pub(crate) fn new() -> Self {
-        Self(Box::new([Default::default(); ENTRIES]))
-    }
-
     /// The pattern of a form. `example` gives an instruction of that form, and its address.
     #[inline(always)]
     pub(crate) fn pattern(&mut self, form: Form, example: impl FnOnce() -> (Instruction, u64)) -> &Pattern {
-        let entry = &mut self.0[form.index()];
+        let entry = &mut self.0.get_or_insert_with(no_entries)[form.index()];
         if entry.0 != form {
             *entry = (form, encode(example()));
         }
         &entry.1
     }
+}
+
+#[cold]
+#[inline(never)]
+fn no_entries() -> Box<[(Form, Pattern); ENTRIES]> {
+    Box::new([Default::default(); ENTRIES])
 }
 
 #[cold]

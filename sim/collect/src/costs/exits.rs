@@ -67,6 +67,13 @@ impl ExitCounts {
         Prefetcher::of(&self.banks[usize::from(collecting)][payer.way()])
     }
 
+    /// Whether the slot for `key` is ready for the inner loop.
+    #[inline]
+    pub fn is_ready(&self, key: ExitKey) -> bool {
+        let slot = self.banks[usize::from(key.collected)][key.payer.way()].get(key.exit as usize);
+        slot.is_some_and(|slot| slot.payer == key.payer)
+    }
+
     /// The slot for `key`, which is taken from any other payer.
     pub fn claim(&mut self, key: ExitKey, traces: &Traces, counts_accesses: bool) -> &mut Slot {
         let slots = &mut self.banks[usize::from(key.collected)][key.payer.way()];

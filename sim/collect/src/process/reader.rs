@@ -5,7 +5,7 @@
 use super::simulation::Simulation;
 use super::threads::Threads;
 use super::variable;
-use crate::code::{Catalog, Flow, Kind, Record, Surveyor, Variable, kind_of};
+use crate::code::{Catalog, Flow, Kind, Record, Surveyor, Variable, exit_of, kind_of};
 use crate::costs::{IndirectTransfer, InnerLoop, LOOK_AHEAD, Pause, Stream};
 use crate::models::{Batch, Context, Stretch};
 use callgraph::{ArcId, Code};
@@ -117,7 +117,9 @@ impl Reader {
             threads.arrive_at_record(sim, units, at)?;
             // No record is shorter than a unit or longer than the longest trace, so these cannot pass a deadline.
             let room = usize::try_from(sim.progress.room() / sim.traces.longest()).unwrap_or(usize::MAX);
-            let pause = match room.min(seen - at) <= LOOK_AHEAD {
+            // In code that runs for the first time, the inner loop would pause again at once.
+            let is_new = || !sim.costs.exits.is_ready(sim.costs.key(exit_of(units[at])));
+            let pause = match room.min(seen - at) <= LOOK_AHEAD || is_new() {
                 true => Pause::Uncounted(at),
                 false => self.run_inner_loop(sim, &units[..seen.min(at.saturating_add(room))], at),
             };
