@@ -138,6 +138,11 @@ impl Names {
         name
     }
 
+    pub(crate) fn reserve(&mut self, names: usize) {
+        self.texts.reserve(names);
+        self.handles.reserve(names);
+    }
+
     /// The text behind a handle from this table.
     pub fn text(&self, name: Name) -> &str {
         &self.texts[name.index()]

@@ -84,10 +84,15 @@ pub(crate) const MINUS_ONE: u64 = u64::MAX;
 #[inline]
 pub(crate) fn trimmed(row: &[u64]) -> Costs {
     match &row[..row.iter().rposition(|&count| count != 0).map_or(0, |last| last + 1)] {
-        // The usual case, without a call of `memcpy`.
-        &[instructions] => Costs::from_buf_and_len([instructions, 0], 1),
+        &[instructions] => single(instructions),
         counts => Costs::from_slice(counts),
     }
+}
+
+/// The usual costs, made without a call of `memcpy`.
+#[inline]
+pub(crate) fn single(instructions: u64) -> Costs {
+    Costs::from_buf_and_len([instructions, 0], 1)
 }
 
 /// Adds to counts that may be shorter.

@@ -21,9 +21,15 @@ const POLLS_BETWEEN_LOOKS: u32 = 256;
 
 /// Makes a call that does not block, in whichever way is quicker, and returns its result.
 pub(crate) fn call(tracee: &mut Tracee, call: Call) -> Result<i64> {
-    match attempt(tracee, call)? {
-        Some(result) if Restart::of(result).is_none() => Ok(result),
-        _ => tracee.inject(call),
+    call_while(tracee, call, || ()).map(|(result, ())| result)
+}
+
+/// The same while the tracer does some short work that does not depend on the call.
+pub(crate) fn call_while<T>(tracee: &mut Tracee, call: Call, work: impl FnOnce() -> T) -> Result<(i64, T)> {
+    let (port, done) = (order_call(tracee, call), work());
+    match await_call(tracee, port)? {
+        Some(result) if Restart::of(result).is_none() => Ok((result, done)),
+        _ => Ok((tracee.inject(call)?, done)),
     }
 }
 
@@ -35,9 +41,20 @@ pub(crate) fn require(tracee: &mut Tracee, purpose: &'static str, call: Call) ->
 /// Returns `None` if the call has not been made, and the thread is then in a ptrace stop. If the call blocks, it is
 /// interrupted.
 pub(crate) fn attempt(tracee: &mut Tracee, call: Call) -> Result<Option<i64>> {
-    let Some(port) = listener(tracee) else { return tracee.stop().map(|()| None) };
-    port.set_call(call);
-    carry_out(tracee, &port, Order::Call)
+    await_call(tracee, order_call(tracee, call))
+}
+
+/// Returns the port through which the order has gone, if the thread can take one.
+fn order_call(tracee: &Tracee, call: Call) -> Option<Rc<Port>> {
+    listener(tracee).inspect(|port| {
+        port.set_call(call);
+        port.set(Slot::Mailbox, Order::Call as u64);
+    })
+}
+
+fn await_call(tracee: &mut Tracee, port: Option<Rc<Port>>) -> Result<Option<i64>> {
+    let Some(port) = port else { return tracee.stop().map(|()| None) };
+    await_outcome(tracee, &port, Order::Call)
 }
 
 /// The port of a thread that can take orders.
@@ -51,6 +68,10 @@ pub(crate) fn listener(tracee: &Tracee) -> Option<Rc<Port>> {
 /// Gives an order whose words have been set. Returns its result, or `None` if the thread has stopped before its end.
 pub(crate) fn carry_out(tracee: &mut Tracee, port: &Port, order: Order) -> Result<Option<i64>> {
     port.set(Slot::Mailbox, order as u64);
+    await_outcome(tracee, port, order)
+}
+
+fn await_outcome(tracee: &mut Tracee, port: &Port, order: Order) -> Result<Option<i64>> {
     let status = await_answer(tracee, || port.mailbox_is(Reply::Taken))?;
     outcome(tracee, port, order, status.is_some())
 }
@@ -105,9 +126,7 @@ pub(crate) fn await_answer(tracee: &mut Tracee, has_answered: impl Fn() -> bool)
 
 /// Makes a `clone` that does not wait for its child. Returns the child and the call's result, unless it has failed.
 pub(crate) fn spawn(tracee: &mut Tracee, call: Call) -> Result<Option<(Tid, i64)>> {
-    let Some(port) = listener(tracee) else { return Ok(None) };
-    port.set_call(call);
-    port.set(Slot::Mailbox, Order::Call as u64);
+    let Some(port) = order_call(tracee, call) else { return Ok(None) };
     let has_answered = || port.mailbox_is(Reply::Taken);
     let status = await_answer(tracee, has_answered)?;
     if status != Some(Status::Spawned) {

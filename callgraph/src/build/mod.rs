@@ -7,11 +7,11 @@ use crate::meter::{Interval, NO_NODE};
 use crate::profile::{
     Call, CostLine, Costs, Function, FunctionIndex, Jump, Name, Names, Position, Profile, Sample, StackIndex, StackNode,
 };
-use crate::rows::{add_costs, trimmed};
+use crate::rows::{add_costs, single, trimmed};
 use crate::{FunctionId, Graph, Payer, Place};
-use batch::Batch;
+use batch::{Batch, Sums};
 use inlining::Instances;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// Gives names to code.
@@ -31,8 +31,15 @@ pub trait Symbols {
     /// The position of an instruction, as precise as the profile wants it.
     fn position(&mut self, place: Place, names: &mut Names) -> Position;
 
+    /// Appends the positions of some instructions, which are in order.
+    #[doc(hidden)]
+    fn positions(&mut self, places: &[Place], names: &mut Names, positions: &mut Vec<Position>) {
+        positions.extend(places.iter().map(|&place| self.position(place, names)));
+    }
+
     /// The inlined calls that an instruction is inside, outermost first, if the profile is to show them.
     fn inlined(&mut self, place: Place, names: &mut Names) -> Vec<Inlined>;
+
     /// Whether [`Self::inlined`] can give any.
     fn shows_inlining(&self) -> bool {
         true
@@ -81,15 +88,19 @@ pub struct Builder<'a, S> {
     /// Self costs of one payer that have not been placed yet.
     batch: Batch,
     batch_payer: Payer,
+    /// Room for the positions of a batch.
+    positions: Vec<Position>,
+    /// The functions whose lines may be out of order, or have the same position.
+    unmerged: FxHashSet<FunctionIndex>,
     instances: Instances,
 }
 
 impl<'a, S: Symbols> Builder<'a, S> {
     /// Starts to fill `profile`, which has no functions yet. Samples need its timeline to be there.
     pub fn new(graph: &'a Graph, symbols: &'a mut S, profile: Profile) -> Self {
-        let (by_identity, by_payer, by_container, instances) = Default::default();
+        let (by_identity, by_payer, by_container, positions, unmerged, instances) = Default::default();
         let (batch, batch_payer) = (Batch::new(graph.events()), Payer::NOBODY);
-        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, instances }
+        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, positions, unmerged, instances }
     }
 
     /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
@@ -100,16 +111,42 @@ impl<'a, S: Symbols> Builder<'a, S> {
         self.sums_at(payer, place)
     }
 
-    /// The same, and quicker, for a caller that adds to what is in the row.
+    /// The same for a caller that adds to what is in the row.
     #[doc(hidden)]
-    #[inline(always)]
     pub fn sums_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
         let (payer, place) = self.graph.contexts().as_shown(payer, place);
+        self.batch_of(payer).sums(place)
+    }
+
+    /// Has `add` add each of up to 4,096 items to the row of its place.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn add_all<T>(
+        &mut self,
+        payer: Payer,
+        items: impl ExactSizeIterator<Item = (Place, T)>,
+        add: impl Fn(&mut [u64], T),
+    ) {
+        let (shown, site) = (self.graph.contexts().shown(payer), self.graph.contexts().get(payer).site);
+        self.batch_of(shown).add_all(items.map(|(place, item)| (site.unwrap_or(place), item)), add);
+    }
+
+    /// Makes room for about so many functions.
+    #[doc(hidden)]
+    pub fn reserve(&mut self, functions: usize) {
+        self.profile.functions.reserve(functions);
+        self.profile.names.reserve(2 * functions);
+        self.by_identity.reserve(functions);
+        self.by_payer.reserve(functions);
+    }
+
+    #[inline(always)]
+    fn batch_of(&mut self, payer: Payer) -> &mut Batch {
         if self.batch.is_full() || payer != self.batch_payer {
             self.place_batch();
             self.batch_payer = payer;
         }
-        self.batch.sums(place)
+        &mut self.batch
     }
 
     /// Adds executions of a jump. Those of a conditional one, taken or not, are added with `executed`.
@@ -136,30 +173,51 @@ impl<'a, S: Symbols> Builder<'a, S> {
             let sample = Sample { end, function: self.payer_index(dominant), costs: trimmed(&costs) };
             self.profile.timeline.iter_mut().for_each(|timeline| timeline.samples.push(sample.clone()));
         }
-        self.profile.functions.iter_mut().for_each(merge_duplicates);
+        self.unmerged.iter().for_each(|index| merge_lines(&mut self.profile.functions[index.0 as usize].lines));
+        self.profile.functions.iter_mut().for_each(merge_transfers);
         self.profile
     }
 
     #[inline(never)]
     fn place_batch(&mut self) {
-        let (payer, mut batch) = (self.batch_payer, std::mem::replace(&mut self.batch, Batch::new(0)));
+        let (payer, mut batch) = (self.batch_payer, std::mem::take(&mut self.batch));
         if payer == Payer::NOBODY || self.symbols.shows_inlining() {
-            batch.drain(|place, costs| {
-                let (owner, position) = (self.owner(payer, place, costs, costs[0]), self.position(place));
-                add_line(&mut self.function(owner).lines, position, costs);
-            });
+            batch.drain(|sums| self.place_each(payer, sums));
         } else {
-            let mut lines = Vec::with_capacity(batch.len());
-            batch.drain(|place, costs| add_line(&mut lines, self.position(place), costs));
-            if !lines.is_empty() {
-                let owner = self.payer_index(payer);
-                match &mut self.function(owner).lines {
-                    earlier if earlier.is_empty() => *earlier = lines,
-                    earlier => earlier.append(&mut lines),
-                }
-            }
+            batch.drain(|sums| self.place_together(payer, sums));
         }
         self.batch = batch;
+    }
+
+    /// Finds the function of each place.
+    fn place_each(&mut self, payer: Payer, sums: Sums<'_>) {
+        let mut latest = None;
+        for (&place, costs) in sums.places.iter().zip(sums.costs()) {
+            let (owner, position) = (self.owner(payer, place, costs, costs[0]), self.position(place));
+            add_line(&mut self.function(owner).lines, position, costs);
+            if latest.replace(owner) != Some(owner) {
+                self.unmerged.insert(owner);
+            }
+        }
+    }
+
+    /// Gives all places to the payer's own function.
+    fn place_together(&mut self, payer: Payer, sums: Sums<'_>) {
+        if sums.places.is_empty() {
+            return;
+        }
+        self.positions.clear();
+        self.symbols.positions(sums.places, &mut self.profile.names, &mut self.positions);
+        let owner = self.payer_index(payer);
+        let (lines, new) = (&mut self.profile.functions[owner.0 as usize].lines, self.positions.iter().zip(sums.costs()));
+        if !lines.is_empty() || !self.positions.is_sorted_by(|a, b| a.address < b.address) {
+            new.for_each(|(&position, costs)| add_line(lines, position, costs));
+            self.unmerged.insert(owner);
+        } else if self.graph.events() == 1 {
+            *lines = new.map(|(&position, costs)| CostLine { position, costs: single(costs[0]) }).collect();
+        } else {
+            *lines = new.map(|(&position, costs)| CostLine { position, costs: trimmed(costs) }).collect();
+        }
     }
 
     fn add_stacks(&mut self, mut stacks: Vec<(u32, Costs)>) {
@@ -235,11 +293,14 @@ fn add_line(lines: &mut Vec<CostLine>, position: Position, costs: &[u64]) {
     }
 }
 
-/// Leaves one entry for each position, and no jump that was never taken.
-fn merge_duplicates(function: &mut Function) {
-    let Function { lines, calls, jumps, .. } = function;
+/// Leaves one line for each position.
+fn merge_lines(lines: &mut Vec<CostLine>) {
     merge(lines, |line| line.position, |kept, next| add_costs(&mut kept.costs, &next.costs));
     lines.shrink_to_fit();
+}
+
+/// Leaves one of each call and jump, and no jump that was never taken.
+fn merge_transfers(Function { calls, jumps, .. }: &mut Function) {
     let add_call = |kept: &mut Call, next: &Call| {
         kept.count += next.count;
         add_costs(&mut kept.costs, &next.costs);

@@ -120,7 +120,12 @@ impl<'a> Body<'a, '_> {
 
     fn cost_lines(&mut self, function: &Function) -> io::Result<()> {
         if self.profile.has_addresses && function.lines.is_sorted_by(|a, b| a.position.address < b.position.address) {
-            return function.lines.iter().try_for_each(|line| self.cost_line(line.position, &line.costs));
+            let mut lines = &function.lines[..];
+            while let Some((first, rest)) = lines.split_first() {
+                self.cost_line(first.position, &first.costs)?;
+                lines = &rest[self.short_cost_lines(rest)..];
+            }
+            return Ok(());
         }
         let mut lines: Vec<(_, &CostLine)> =
             function.lines.iter().map(|line| (self.key(function, line.position), line)).collect();
@@ -131,6 +136,23 @@ impl<'a> Body<'a, '_> {
             self.cost_line(same_place[0].1.position, &sum)?;
         }
         Ok(())
+    }
+
+    /// Writes the first few lines if they are of the commonest kind, such as `+3 * 1`, and returns how many.
+    #[inline(never)]
+    fn short_cost_lines(&mut self, lines: &[CostLine]) -> usize {
+        let (Some(file), true, mut base) = (self.file, self.style.compress_positions && self.profile.has_lines, self.base) else {
+            return 0;
+        };
+        let count = self.sink.short_lines(lines.iter().map_while(|CostLine { position, costs }| {
+            let (&[cost], true) = (&costs[..], position.file == file) else { return None };
+            let (address, line) = (position.address, position.line.into());
+            let words = [Short::step(base.0, address)?, Short::step(base.1, line).or_else(|| Short::of(line))?, Short::of(cost)?];
+            base = (address, line);
+            Some(words)
+        }));
+        self.base = base;
+        count
     }
 
     #[inline(always)]
@@ -205,27 +227,21 @@ impl<'a> Body<'a, '_> {
     #[inline(always)]
     fn position(&mut self, position: Position) {
         let ((address, line), Profile { has_addresses, has_lines, .. }) = (self.shown(position), self.profile);
-        let steps = [Short::step(self.base.0, address), Short::step(self.base.1, line)];
-        match steps.map(|step| step.filter(|_| self.style.compress_positions)) {
-            // Neither has a step unless it is shown.
-            [Some(address), Some(line)] => _ = self.sink.short(address.and(line)),
-            [address_step, line_step] => {
-                if *has_addresses {
-                    match address_step {
-                        Some(step) => self.sink.short(step),
-                        None => self.sink.hex(address),
-                    };
-                    if !has_lines {
-                        return;
-                    }
-                    self.sink.byte(b' ');
-                }
-                match line_step {
-                    Some(step) => self.sink.short(step),
-                    None => self.sink.number(line),
-                };
+        let step = |from, to| Short::step(from, to).filter(|_| self.style.compress_positions);
+        if *has_addresses {
+            match step(self.base.0, address) {
+                Some(step) => self.sink.short(step),
+                None => self.sink.hex(address),
+            };
+            if !has_lines {
+                return;
             }
+            self.sink.byte(b' ');
         }
+        match step(self.base.1, line) {
+            Some(step) => self.sink.short(step),
+            None => self.sink.number(line),
+        };
     }
 
     #[inline(always)]

@@ -12,9 +12,9 @@ pub struct Order {
 
 impl Order {
     pub fn new(profile: &Profile) -> Self {
-        let mut names: Vec<(Name, &str)> = profile.names.iter().collect();
-        names.sort_unstable_by_key(|&(_, text)| text);
-        let name_ranks = ranks(names.iter().map(|(name, _)| name.index()));
+        let mut names: Vec<_> = profile.names.iter().map(|(name, text)| (beginning(text), text, name)).collect();
+        names.sort_unstable();
+        let name_ranks = ranks(names.iter().map(|(.., name)| name.index()));
 
         let mut functions: Vec<_> = (0..profile.functions.len() as u32).map(FunctionIndex).collect();
         functions.sort_by_cached_key(|index| {
@@ -38,6 +38,13 @@ impl Order {
     pub fn of_function(&self, function: FunctionIndex) -> u32 {
         self.function_ranks[function.0 as usize]
     }
+}
+
+/// A number that is in the order of the first few bytes of a text, and much quicker to compare.
+fn beginning(text: &str) -> u128 {
+    let mut bytes = [0; 16];
+    bytes.iter_mut().zip(text.bytes()).for_each(|(to, byte)| *to = byte);
+    u128::from_be_bytes(bytes)
 }
 
 /// Inverts a permutation.

@@ -9,11 +9,12 @@ const FLUSH_AT: usize = 128 << 10;
 pub struct Sink<'a> {
     out: &'a mut dyn Write,
     buffer: Vec<u8>,
+    short_lines: [u8; 2048],
 }
 
 impl<'a> Sink<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { out, buffer: Vec::with_capacity(2 * FLUSH_AT) }
+        Self { out, buffer: Vec::with_capacity(2 * FLUSH_AT), short_lines: [0; _] }
     }
 
     #[inline]
@@ -35,6 +36,25 @@ impl<'a> Sink<'a> {
         self.buffer.extend_from_slice(&text.bytes());
         self.buffer.truncate(end);
         self
+    }
+
+    /// Writes the first few of some lines of three words, and returns how many. Their text is put together in a buffer
+    /// of a fixed size, so that its length can stay in a register.
+    #[inline(always)]
+    pub fn short_lines(&mut self, lines: impl Iterator<Item = [Short; 3]>) -> usize {
+        const LONGEST: usize = 3 * Short::ROOM;
+        let (text, mut end, mut count) = (&mut self.short_lines, 0, 0);
+        for words in lines.take(text.len() / LONGEST) {
+            let (line, mut length) = (&mut text[end..][..LONGEST], 0);
+            for (word, after) in words.into_iter().zip(*b"  \n") {
+                line[length..][..Short::ROOM].copy_from_slice(&word.bytes());
+                line[length + word.len()] = after;
+                length += word.len() + 1;
+            }
+            (end, count) = (end + length, count + 1);
+        }
+        self.buffer.extend_from_slice(&text[..end]);
+        count
     }
 
     #[inline(always)]

@@ -69,7 +69,9 @@ impl Mappings<'_> {
             // Not a mere hint, which the kernel drops if it cannot pad a large mapping for alignment.
             call = call.with(0, place.0).with(3, (flags | MAP_FIXED_NOREPLACE) as u64);
         }
-        let mut result = remote::call(self.tracee, call)?;
+        let link = (!anonymous).then(|| procfs::descriptor(self.tracee.tid, call.int(4)));
+        let look_up = || link.as_ref().map_or((None, false), |link| (identify(link, shared), is_writable(link)));
+        let (mut result, (file, is_writable)) = remote::call_while(self.tracee, call, look_up)?;
         if result == -i64::from(EEXIST) && call != given {
             // The kernel has a mapping of its own there, such as the ring of `io_setup`.
             result = remote::call(self.tracee, call.with(3, flags as u64))?;
@@ -79,14 +81,8 @@ impl Mappings<'_> {
         }
         if result >= 0 {
             let range = pages(GuestAddr(result as u64), length);
-            let link = (!anonymous).then(|| procfs::descriptor(self.tracee.tid, call.int(4)));
-            let file = link.as_ref().and_then(|link| identify(link, shared));
             let file = file.or_else(|| shared.then(|| self.shared_memory("/dev/zero (deleted)")));
-            let is_writable = |link: &procfs::Entry| {
-                link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & S_IWUSR != 0)
-            };
-            let rewritable = file.as_ref().is_some_and(|file| self.files.rewritable.contains(&file.id))
-                || link.as_ref().is_some_and(is_writable);
+            let rewritable = is_writable || file.as_ref().is_some_and(|file| self.files.rewritable.contains(&file.id));
             let content =
                 file.map_or(Content::Anonymous, |file| Content::File(Rc::new(file), range.start - call.args[5]));
             self.add_region(range, Region { protection, shared, rewritable, content }, link.as_ref())?;
@@ -374,4 +370,9 @@ fn identify(link: &procfs::Entry, shared: bool) -> Option<MappedFile> {
     let file = link.metadata().ok()?;
     let is_zero = file.file_type().is_char_device() && file.rdev() == makedev(1, 5);
     Some(MappedFile { id: FileId::of(&file), path: link.read_link().ok()? }).filter(|_| !(is_zero && shared))
+}
+
+/// Whether the descriptor behind a link in `/proc` is open for writing.
+fn is_writable(link: &procfs::Entry) -> bool {
+    link.symlink_metadata().is_ok_and(|link| link.permissions().mode() & S_IWUSR != 0)
 }

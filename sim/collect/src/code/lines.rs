@@ -20,10 +20,18 @@ pub struct Line {
     pub number: u32,
 }
 
-struct Block {
+pub struct Block {
     /// For each byte, its place in `lines`, from 1 on; 0 if that is not known yet.
     places: [u8; BLOCK as usize],
     lines: Vec<Option<Line>>,
+}
+
+impl Block {
+    /// The line of an address in the block, if it has been found before.
+    #[inline(always)]
+    pub fn get(&self, address: LinkAddr) -> Option<Option<Line>> {
+        self.lines.get(usize::from(self.places[(address.0 % BLOCK) as usize]).wrapping_sub(1)).copied()
+    }
 }
 
 /// Names a block until the next [`KnownLines::block`].
@@ -51,16 +59,14 @@ impl KnownLines {
         })
     }
 
-    /// The line of an address in a block, if it has been found before.
-    #[inline(always)]
-    pub fn get(&self, block: BlockId, address: LinkAddr) -> Option<Option<Line>> {
-        let Block { places, lines } = &self.blocks[block.0];
-        lines.get(usize::from(places[(address.0 % BLOCK) as usize]).wrapping_sub(1)).copied()
+    #[inline]
+    pub fn get(&self, block: BlockId) -> &Block {
+        &self.blocks[block.0]
     }
 
     /// The line of an address in a block.
     pub fn find(&mut self, image: &Image, block: BlockId, address: LinkAddr) -> Option<Line> {
-        self.get(block, address).unwrap_or_else(|| {
+        self.get(block).get(address).unwrap_or_else(|| {
             let found = image.line(address);
             let line = found.map(|it| Line { file: self.number_of(it.file), number: it.line });
             let Block { places, lines } = &mut self.blocks[block.0];

@@ -24,6 +24,7 @@ pub struct Naming<'a> {
     name: Rc<str>,
     /// The name of each [`FileNumber`] that the profile has.
     files: Vec<Option<Name>>,
+    unknown: Option<Name>,
     /// The start of the last block of code that was named, which usually holds the next place too, and its lines.
     block: Option<(Place, Lines)>,
     /// Likewise the last named function, by its entry.
@@ -39,6 +40,7 @@ impl<'a> Naming<'a> {
             catalog,
             name: "".into(),
             files: Vec::new(),
+            unknown: None,
             block: None,
             container: None,
             objects: BTreeMap::new(),
@@ -71,27 +73,46 @@ impl<'a> Naming<'a> {
         calls
     }
 
-    /// The file and line of an instruction, if they are at hand.
+    /// Hands `take` the position of each place for as long as that is at hand.
     #[inline(always)]
-    fn recall_line(&self, place: Place) -> Option<(Name, u32)> {
-        match self.block.filter(|&(start, _)| start == block_of(place))?.1 {
-            Lines::Missing(file) => Some((file, 0)),
+    fn recall(&self, places: &[Place], mut take: impl FnMut(Position)) {
+        let (Some((start, lines)), shown) = (self.block, self.shown()) else { return };
+        let near = places.iter().copied().take_while(|&place| block_of(place) == start);
+        match lines {
+            Lines::Missing(file) => near.for_each(|place| take(shown(place, (file, 0)))),
             Lines::Known(block) => {
-                let line = self.catalog.setup.lines.borrow().get(block, LinkAddr(place.address()))??;
-                Some(((*self.files.get(line.file.0 as usize)?)?, line.number))
+                let known = self.catalog.setup.lines.borrow();
+                let (block, files) = (known.get(block), &self.files[..]);
+                let position = |place: Place| {
+                    let line = block.get(LinkAddr(place.address()))??;
+                    Some(shown(place, ((*files.get(line.file.0 as usize)?)?, line.number)))
+                };
+                near.map_while(position).for_each(take);
             }
+        }
+    }
+
+    /// Makes a position of a place with its file and line, as precise as the options want it.
+    #[inline(always)]
+    fn shown(&self) -> impl Fn(Place, (Name, u32)) -> Position + use<> {
+        let (has_address, has_line) = (self.catalog.setup.options.dump_instr, self.catalog.setup.options.dump_line);
+        move |place, (file, line)| Position {
+            address: if has_address { place.address() } else { 0 },
+            file,
+            line: if has_line { line } else { 0 },
         }
     }
 
     #[inline(never)]
     fn find_line(&mut self, place: Place, names: &mut Names) -> (Name, u32) {
+        let mut unknown = |names: &mut Names| *self.unknown.get_or_insert_with(|| names.intern(UNKNOWN));
         if let Some((function, _)) = self.catalog.objects.announced.function(place) {
             return (names.intern(&function.file), function.line);
         } else if place.object() == ANNOUNCED {
-            return (names.intern(UNKNOWN), 0);
+            return (unknown(names), 0);
         }
         let Some(image) = self.catalog.objects.image(place).filter(|image| image.has_lines()) else {
-            let file = names.intern(UNKNOWN);
+            let file = unknown(names);
             self.block = Some((block_of(place), Lines::Missing(file)));
             return (file, 0);
         };
@@ -99,7 +120,7 @@ impl<'a> Naming<'a> {
         let block = known.block(image, address);
         self.block = Some((block_of(place), Lines::Known(block)));
         let Some(Line { file: file @ FileNumber(index), number }) = known.find(image, block, address) else {
-            return (names.intern(UNKNOWN), 0);
+            return (unknown(names), 0);
         };
         if self.files.len() <= index as usize {
             self.files.resize(index as usize + 1, None);
@@ -152,14 +173,18 @@ impl Symbols for Naming<'_> {
         }
     }
 
-    #[inline(always)]
     fn position(&mut self, place: Place, names: &mut Names) -> Position {
-        let (file, line) = self.recall_line(place).unwrap_or_else(|| self.find_line(place, names));
-        let options = &self.catalog.setup.options;
-        Position {
-            address: if options.dump_instr { place.address() } else { 0 },
-            file,
-            line: if options.dump_line { line } else { 0 },
+        let mut recalled = None;
+        self.recall(&[place], |position| recalled = Some(position));
+        recalled.unwrap_or_else(|| self.shown()(place, self.find_line(place, names)))
+    }
+
+    fn positions(&mut self, places: &[Place], names: &mut Names, positions: &mut Vec<Position>) {
+        let first = positions.len();
+        positions.reserve(places.len());
+        while let Some((&place, rest)) = places[positions.len() - first..].split_first() {
+            positions.push(self.shown()(place, self.find_line(place, names)));
+            self.recall(rest, |position| positions.push(position));
         }
     }
 

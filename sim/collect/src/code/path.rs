@@ -69,7 +69,7 @@ pub struct Path<'a> {
     pub(super) next: Option<&'a Instruction>,
 }
 
-impl Path<'_> {
+impl<'a> Path<'a> {
     /// The place that is charged for an instruction.
     #[inline]
     pub fn place(&self, mut index: usize) -> Place {
@@ -77,6 +77,16 @@ impl Path<'_> {
             index -= 1;
         }
         self.start.place.offset(self.instructions[index].offset)
+    }
+
+    /// Each instruction, after its [place](Self::place).
+    #[inline(always)]
+    pub fn placed(self) -> impl ExactSizeIterator<Item = (Place, Instruction)> + use<'a> {
+        let (start, mut offset) = (self.start.place, 0);
+        self.instructions.iter().map(move |&instruction| {
+            offset = if instruction.is_folded() { offset } else { instruction.offset };
+            (start.offset(offset), instruction)
+        })
     }
 
     #[inline]

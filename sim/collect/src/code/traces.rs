@@ -26,6 +26,8 @@ pub struct Traces {
     starts: Vec<Start>,
     instructions: Vec<Instruction>,
     exits: Vec<Exit>,
+    /// The basic blocks on the path to each exit.
+    blocks: Vec<u16>,
     variable: Vec<Variable>,
     prefixes: FxHashMap<(u32, u16), Tag>,
     /// The bytes of the instructions, if a model needs them, and where those of each trace begin.
@@ -43,7 +45,7 @@ impl Traces {
     pub fn new(layout: Layout) -> Self {
         // The first exit has no valid tag, so that zeroed memory is not a record.
         let unused = Exit { trace: 0, operand: 0, retired: 0, words: 1, flow: Flow::Next };
-        Self { layout, exits: vec![unused], longest: 1, ..Self::default() }
+        Self { layout, exits: vec![unused], blocks: vec![0], longest: 1, ..Self::default() }
     }
 
     /// The same traces for another process, which numbers its objects in its own way.
@@ -190,6 +192,7 @@ impl Traces {
         self.require(words <= MAX_PAYLOAD_WORDS, "a payload is too long");
         self.require(self.exits.len() < record::MOST_EXITS, "too many exits");
         self.exits.push(Exit { trace, operand, retired, words: words as u8, flow });
+        self.blocks.push(self.path(self.exits.len() - 1).blocks() as u16);
         Tag(self.tag(self.exits.len() - 1))
     }
 
@@ -251,6 +254,12 @@ impl Traces {
     #[inline]
     pub fn exit(&self, exit: usize) -> &Exit {
         &self.exits[exit]
+    }
+
+    /// The basic blocks on the path to a valid exit.
+    #[inline]
+    pub fn blocks(&self, exit: usize) -> u64 {
+        self.blocks[exit].into()
     }
 
     /// Where the trace of a tag starts. A bad tag gives `None` or nonsense.

@@ -1,6 +1,7 @@
 //! All costs of one process since its last part.
 
-use super::exits::{self, ExitCount, ExitCounts, ExitKey};
+use super::exits::{ExitCount, ExitCounts, ExitKey};
+use super::expansion::Expansion;
 use super::fixed::{FixedColumns, PathCosts, READS, WRITES};
 use super::jumps::Jumps;
 use super::progress::Progress;
@@ -49,8 +50,8 @@ impl Costs {
 
     /// Makes the costs independent of these traces and sites, which are about to be forgotten.
     pub fn restart(&mut self, traces: &Traces, sites: &Sites) {
-        let mut counts = self.take_exit_counts(None, traces, sites);
-        exits::expand(&mut counts, traces, &self.fixed, &mut self.table, self.jumps.as_mut());
+        let counts = self.take_exit_counts(None, traces, sites);
+        Expansion::new(traces, &self.fixed, self.jumps.as_mut()).add(&counts, &mut self.table);
         self.exits = ExitCounts::default();
         self.path_costs.iter_mut().for_each(Vec::clear);
     }
@@ -127,7 +128,8 @@ impl Costs {
         }
     }
 
-    /// Takes the collected exit counts of one partition, or of all. All other costs are then in the table.
+    /// Takes the collected exit counts of one partition, or of all, in the order of the payers that are shown. All
+    /// other costs are then in the table.
     pub(super) fn take_exit_counts(
         &mut self,
         only: Option<Partition>,
@@ -137,9 +139,9 @@ impl Costs {
         self.targets.clear();
         self.sites.flush(sites, traces, &mut self.table);
         let mut counts = self.exits.drain(is_in(&self.graph, only));
-        for same in counts.chunk_by(|a, b| self.graph.partition_of(a.key.payer) == self.graph.partition_of(b.key.payer))
-        {
-            let blocks = same.iter().map(|taken| taken.count * traces.path(taken.key.exit as usize).blocks());
+        radsort::sort_by_key(&mut counts, |it| (self.graph.shown_payer(it.key.payer).number(), it.key.exit));
+        for same in counts.chunk_by(|a, b| a.key.payer == b.key.payer) {
+            let blocks = same.iter().map(|taken| taken.count * traces.blocks(taken.key.exit as usize));
             *self.blocks.entry(self.graph.partition_of(same[0].key.payer)).or_default() += blocks.sum::<u64>();
         }
         counts.retain(|count| count.key.collected);

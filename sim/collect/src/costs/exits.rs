@@ -3,9 +3,6 @@
 //! An exit is nearly always taken by the same few payers, so each has a slot of its own, found with no search. What
 //! a slot held for another payer goes to a hash table.
 
-use super::fixed::FixedColumns;
-use super::jumps::Jumps;
-use super::table::CostRows;
 use crate::code::{Side, Traces};
 use crate::simd::Prefetcher;
 use callgraph::{ArcId, Payer};
@@ -125,6 +122,7 @@ impl ExitCounts {
         let spilled = self.spilled.extract_if(|key, _| chosen(key.payer));
         let mut counts: Vec<_> = spilled.map(|(key, count)| ExitCount { key, count }).collect();
         self.spilled.shrink_to(2 * counts.len());
+        counts.reserve(self.occupied.len());
         self.occupied.retain(|&(collected, way, exit)| {
             let slot = &mut self.banks[usize::from(collected)][usize::from(way)][exit as usize];
             let stays = !chosen(slot.payer);
@@ -135,35 +133,5 @@ impl ExitCounts {
             stays
         });
         counts
-    }
-}
-
-/// Adds the fixed costs of each instruction that collected counts stand for, and their jumps if those are wanted.
-pub fn expand(
-    counts: &mut [ExitCount],
-    traces: &Traces,
-    fixed: &FixedColumns,
-    rows: &mut impl CostRows,
-    mut jumps: Option<&mut Jumps>,
-) {
-    counts.sort_unstable_by_key(|taken| u64::from(taken.key.payer.number()) << 32 | u64::from(taken.key.exit));
-    let path = |taken: &ExitCount| traces.path(taken.key.exit as usize);
-    let goes_on = |a: &ExitCount, b: &ExitCount| {
-        let [first, second] = [a, b].map(|taken| traces.exit(taken.key.exit as usize));
-        a.key.payer == b.key.payer && first.trace == second.trace && first.retired <= second.retired
-    };
-    for group in counts.chunk_by(goes_on) {
-        let (payer, mut done, mut running) = (group[0].key.payer, 0, group.iter().map(|taken| taken.count).sum());
-        for (taken, path) in group.iter().map(|taken| (taken, path(taken))) {
-            for (index, &instruction) in path.instructions.iter().enumerate().skip(done) {
-                fixed.add_instruction(rows.cost_at(payer, path.place(index)), instruction, running);
-            }
-            (done, running) = (path.instructions.len(), running - taken.count);
-        }
-        if let Some(jumps) = &mut jumps {
-            for (taken, path) in group.iter().map(|taken| (taken, path(taken))) {
-                (0..path.instructions.len()).for_each(|index| jumps.add_instruction(payer, &path, index, taken.count));
-            }
-        }
     }
 }

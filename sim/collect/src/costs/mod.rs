@@ -9,6 +9,7 @@
 mod attribution;
 mod cycles;
 mod exits;
+mod expansion;
 mod fixed;
 mod inner_loop;
 mod jumps;

@@ -1,7 +1,8 @@
 //! Ending a *part*, the costs between two dumps: making profiles of them, or throwing them away.
 
 use super::attribution::{Costs, is_in};
-use super::exits::{ExitCount, expand};
+use super::exits::ExitCount;
+use super::expansion::Expansion;
 use super::jumps::Jump;
 use super::table::Entry;
 use crate::code::{Catalog, Naming, Traces};
@@ -74,7 +75,8 @@ impl Parts {
     /// Clears the costs.
     pub fn zero(&mut self, Ending { only, costs, models, traces, sites, .. }: Ending<'_>) {
         costs.graph.zero(only);
-        expand(&mut costs.take_exit_counts(only, traces, sites), traces, &costs.fixed, &mut self.zeroed, None);
+        let counts = costs.take_exit_counts(only, traces, sites);
+        Expansion::new(traces, &costs.fixed, None).add(&counts, &mut self.zeroed);
         let (entries, rows) = costs.table.drain(is_in(&costs.graph, only));
         entries.iter().for_each(|entry| entry.add_to(&mut self.zeroed, &rows));
         costs.jumps.as_mut().map(|jumps| jumps.drain(is_in(&costs.graph, only)));
@@ -133,10 +135,9 @@ impl Ending<'_> {
             if last { costs.graph.harvest_last(self.executed) } else { costs.graph.harvest(only, self.executed) };
         let mut shares: BTreeMap<_, _> =
             harvests.into_iter().map(|(key, harvest)| (key, Share { harvest, ..Share::default() })).collect();
-        let mut counts = costs.take_exit_counts(only, self.traces, self.sites);
+        let counts = costs.take_exit_counts(only, self.traces, self.sites);
         let (mut entries, rows) = costs.table.drain(is_in(&costs.graph, only));
         let (shown, partition) = (|payer| costs.graph.shown_payer(payer), |payer| costs.graph.partition_of(payer));
-        counts.sort_unstable_by_key(|count| shown(count.key.payer));
         entries.sort_unstable_by_key(|&entry| (shown(entry.payer), entry));
         for same in counts.chunk_by(|a, b| a.key.payer == b.key.payer) {
             shares.entry(partition(same[0].key.payer)).or_default().exit_counts.extend(same);
@@ -162,16 +163,19 @@ impl Ending<'_> {
         }
     }
 
-    fn fill(&mut self, profile: Profile, partition: Partition, mut share: Share, rows: &Rows) -> Profile {
+    fn fill(&mut self, profile: Profile, partition: Partition, share: Share, rows: &Rows) -> Profile {
         let Costs { graph, jumps, fixed, .. } = &mut *self.costs;
         let mut naming = Naming::new(self.catalog);
         let mut builder = Builder::new(graph, &mut naming, profile);
         let (mut entries, shown) = (share.entries.iter().peekable(), |payer| graph.shown_payer(payer));
-        for counts in share.exit_counts.chunk_by_mut(|a, b| shown(a.key.payer) == shown(b.key.payer)) {
+        let mut expansion = Expansion::new(self.traces, fixed, jumps.as_mut());
+        let by_payer: Vec<_> = share.exit_counts.chunk_by(|a, b| shown(a.key.payer) == shown(b.key.payer)).collect();
+        builder.reserve(by_payer.len());
+        for counts in by_payer {
             while let Some(entry) = entries.next_if(|entry| shown(entry.payer) <= shown(counts[0].key.payer)) {
                 entry.add_to(&mut builder, rows);
             }
-            expand(counts, self.traces, fixed, &mut builder, jumps.as_mut());
+            expansion.add(counts, &mut builder);
         }
         entries.for_each(|entry| entry.add_to(&mut builder, rows));
         for Jump { payer, site, target, taken, executed } in

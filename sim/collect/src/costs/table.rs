@@ -8,12 +8,21 @@ use rustc_hash::FxHashMap;
 pub trait CostRows {
     /// The counts to which an instruction's cost is added.
     fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64];
+
+    /// Has `add` add each item of one trace to the counts of its place.
+    fn add_all<T>(&mut self, payer: Payer, items: impl ExactSizeIterator<Item = (Place, T)>, add: impl Fn(&mut [u64], T)) {
+        items.for_each(|(place, item)| add(self.cost_at(payer, place), item));
+    }
 }
 
 impl<S: Symbols> CostRows for Builder<'_, S> {
-    #[inline(always)]
     fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64] {
         self.sums_at(payer, place)
+    }
+
+    #[inline(always)]
+    fn add_all<T>(&mut self, payer: Payer, items: impl ExactSizeIterator<Item = (Place, T)>, add: impl Fn(&mut [u64], T)) {
+        Builder::add_all(self, payer, items, add);
     }
 }
 
