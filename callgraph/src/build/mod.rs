@@ -88,7 +88,8 @@ pub struct Builder<'a, S> {
     /// Self costs of one payer that have not been placed yet.
     batch: Batch,
     batch_payer: Payer,
-    /// Room for the positions of a batch.
+    /// Room for a function's name, and for the positions of a batch.
+    name: String,
     positions: Vec<Position>,
     /// The functions whose lines may be out of order, or have the same position.
     unmerged: FxHashSet<FunctionIndex>,
@@ -98,9 +99,9 @@ pub struct Builder<'a, S> {
 impl<'a, S: Symbols> Builder<'a, S> {
     /// Starts to fill `profile`, which has no functions yet. Samples need its timeline to be there.
     pub fn new(graph: &'a Graph, symbols: &'a mut S, profile: Profile) -> Self {
-        let (by_identity, by_payer, by_container, positions, unmerged, instances) = Default::default();
+        let (by_identity, by_payer, by_container, name, positions, unmerged, instances) = Default::default();
         let (batch, batch_payer) = (Batch::new(graph.events()), Payer::NOBODY);
-        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, positions, unmerged, instances }
+        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, name, positions, unmerged, instances }
     }
 
     /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
@@ -264,7 +265,8 @@ impl<'a, S: Symbols> Builder<'a, S> {
 
     fn payer_index(&mut self, payer: Payer) -> FunctionIndex {
         self.by_payer.get(&payer).copied().unwrap_or_else(|| {
-            let name = self.profile.names.intern(&self.graph.name_of(self.symbols, payer));
+            self.graph.write_name(self.symbols, payer, &mut self.name);
+            let name = self.profile.names.intern(&self.name);
             let index = self.index_of(self.graph.function_of(payer), name);
             *self.by_payer.entry(payer).or_insert(index)
         })

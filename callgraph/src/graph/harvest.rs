@@ -67,16 +67,22 @@ impl Graph {
 
     /// The name of a payer other than [`Payer::NOBODY`]: that of its function, then its depth and its callers.
     pub fn name_of(&self, symbols: &mut impl Symbols, payer: Payer) -> String {
+        let mut name = String::new();
+        self.write_name(symbols, payer, &mut name);
+        name
+    }
+
+    /// The same in place of what `name` holds.
+    pub(crate) fn write_name(&self, symbols: &mut impl Symbols, payer: Payer, name: &mut String) {
         let context = self.contexts.get(payer);
-        let mut name = symbols.name(context.function).to_owned();
+        symbols.name(context.function).clone_into(name);
         if context.level > 0 {
-            name += &format!("'{}", u32::from(context.level) + 1);
+            *name += &format!("'{}", u32::from(context.level) + 1);
         }
         for &caller in context.callers.iter().take(symbols.callers_shown(context.function).into()) {
             name.push('\'');
-            name += symbols.name(caller);
+            *name += symbols.name(caller);
         }
-        name
     }
 
     /// The payer that a profile shows in place of this one, which differs while a skipped function runs.

@@ -35,6 +35,10 @@ impl Tracer<'_> {
         let is_remote = flags & libc::CLONE_VFORK == 0;
         let spawned = if is_remote { crate::remote::spawn(&mut guest.thread.tracee, traced)? } else { None };
         let (child, result) = if let Some((child, result)) = spawned {
+            if flags & libc::CLONE_THREAD == 0 {
+                // The child needs this core to map its arena.
+                guest.stop()?;
+            }
             (child, Some(result))
         } else {
             guest.stop()?;
