@@ -34,6 +34,11 @@ impl Caller<'_> {
         crate::remote::call(self.tracee, call)
     }
 
+    /// Words of the thread's memory, which it may copy itself.
+    pub(crate) fn words<const N: usize>(&mut self, address: Option<GuestAddr>) -> Result<Option<[u64; N]>> {
+        address.map_or(Ok(None), |address| crate::copies::words(self.tracee, address))
+    }
+
     /// Puts words where an injected call can read them.
     pub(crate) fn stage(&self, words: &[u64]) -> GuestAddr {
         self.port.stage(&to_bytes(words))

@@ -27,7 +27,7 @@ pub(crate) struct Descriptors {
     changed: Vec<i32>,
     /// What descriptors have turned out to stand for, each with the `period` in which it did.
     files: FxHashMap<i32, (OpenFile, u64)>,
-    /// How many times translated code has been free to close unmarked descriptors.
+    /// How many times unmarked descriptors have been free to change unseen.
     period: u64,
 }
 
@@ -39,6 +39,8 @@ pub(crate) struct OpenFile {
     pub(crate) kind: u32,
     /// The device, if it is one.
     pub(crate) stands_for: u64,
+    /// Whether it is known to lack `O_NONBLOCK`. That of a marked descriptor never is.
+    pub(crate) is_known_to_block: bool,
 }
 
 impl Descriptors {
@@ -86,7 +88,7 @@ impl Descriptors {
         }
     }
 
-    /// Translated code is about to run, and may close unmarked descriptors unseen.
+    /// Unmarked descriptors may change unseen: translated code is about to run, or some process changes a file's flags.
     pub(crate) fn end_period(&mut self) {
         self.period += 1;
     }
@@ -104,8 +106,11 @@ pub(crate) fn altered_by(call: crate::os::registers::Call) -> Option<RangeInclus
         libc::SYS_close => Some(first..=first),
         libc::SYS_dup2 | libc::SYS_dup3 => Some(second..=second),
         libc::SYS_close_range if third & libc::CLOSE_RANGE_CLOEXEC == 0 => Some(first..=second),
-        libc::SYS_fcntl if second == libc::F_SETFL as u32 => Some(first..=first),
-        libc::SYS_ioctl if second == libc::FIONBIO as u32 => Some(first..=first),
-        _ => None,
+        _ => changes_flags(call).then_some(first..=first),
     }
+}
+
+/// Whether a call can change `O_NONBLOCK`, which all copies of a descriptor share.
+pub(crate) fn changes_flags(call: crate::os::registers::Call) -> bool {
+    [(libc::SYS_fcntl, libc::F_SETFL), (libc::SYS_ioctl, libc::FIONBIO as i32)].contains(&(call.number, call.int(1)))
 }

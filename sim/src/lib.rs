@@ -3,6 +3,7 @@
 mod backoff;
 mod caller;
 mod config;
+mod copies;
 mod descriptors;
 mod engine;
 mod error;

@@ -41,7 +41,7 @@ pub(crate) enum Target {
 }
 
 /// The hazards that a run has met, a bit for each.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Met(u16, u16);
 
 impl Met {

@@ -10,7 +10,7 @@ use crate::machine::Machine;
 use crate::monitor::Monitor;
 use crate::parked::{Channel, Parked};
 use crate::process::{Process, Thread};
-use crate::syscalls::Conditions;
+use crate::syscalls::{Conditions, Passages};
 use crate::timeline::{ThreadClock, Timeline};
 use crate::{Config, Options, Session};
 
@@ -25,6 +25,7 @@ pub(crate) struct World<'a> {
     pub(crate) ids: Ids,
     pub(crate) files: Files,
     pub(crate) spares: Spares,
+    pub(crate) passages: Passages,
     pub(crate) thread_count: usize,
 }
 
@@ -42,6 +43,7 @@ impl<'a> World<'a> {
             ids: Ids::new(options.hermetic),
             files: Files::default(),
             spares: Spares::default(),
+            passages: Passages::default(),
             thread_count: 0,
         }
     }
@@ -83,6 +85,7 @@ impl<'w> Guest<'_, 'w> {
             monitor: &mut world.monitor,
             spares: &world.spares,
             parked: &world.parked,
+            passages: &mut world.passages,
             engine_kind: world.config.engine,
             has_company: world.thread_count > 1,
             conditions,

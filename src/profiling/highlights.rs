@@ -4,14 +4,14 @@ use crate::options::{Runtime, Settings};
 use callgraph::profile::Profile;
 use report::Labeller;
 use report::names::{base_name, split_context};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 const SHOWN: usize = 3;
 const WIDEST_NAME: usize = 56;
 
 pub struct Highlights {
     /// The cycles or else the instructions of each function, by its name, file and object. `None` under Valgrind's tools.
-    functions: Option<HashMap<[String; 3], u64>>,
+    functions: Option<FxHashMap<[String; 3], u64>>,
     runtime: Option<Runtime>,
     has_seen_script: bool,
 }
@@ -19,18 +19,24 @@ pub struct Highlights {
 impl Highlights {
     pub fn new(settings: &Settings) -> Self {
         let is_wanted = !settings.tool.is_valgrinds() && settings.output.quiet <= settings.output.verbose;
-        Self { functions: is_wanted.then(HashMap::new), runtime: settings.runtime, has_seen_script: false }
+        Self { functions: is_wanted.then(FxHashMap::default), runtime: settings.runtime, has_seen_script: false }
     }
 
     pub fn add(&mut self, profile: &Profile) {
         let column = profile.events.iter().position(|event| event.name == "Cy").unwrap_or(0);
+        let mut key = <[String; 3]>::default();
         for function in &profile.functions {
             let [name, file, object] = [function.name, function.file, function.object].map(|it| profile.names.text(it));
             self.has_seen_script |= object == "???" && file != "???";
             if let Some(functions) = &mut self.functions {
-                let key = [split_context(name).0, base_name(file), base_name(object)].map(String::from);
-                *functions.entry(key).or_default() +=
-                    function.lines.iter().filter_map(|it| it.costs.get(column)).sum::<u64>();
+                let parts = [split_context(name).0, base_name(file), base_name(object)];
+                parts.into_iter().zip(&mut key).for_each(|(part, text)| part.clone_into(text));
+                let cost = function.lines.iter().filter_map(|it| it.costs.get(column)).sum();
+                // The processes of a run mostly have the same functions, so a key is seldom worth a copy.
+                match functions.get_mut(&key) {
+                    Some(sum) => *sum += cost,
+                    None => _ = functions.insert(key.clone(), cost),
+                }
             }
         }
     }

@@ -2,9 +2,11 @@
 // Makes the calls that the translating engine has shortcuts for, and prints a hash of their answers. The second
 // argument is the offset of a word in the arena that only the shortcut writes; stderr says whether it has.
 #include "check.h"
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <x86intrin.h>
@@ -119,6 +121,59 @@ static void transfers(void)
     join(partner);
 }
 
+static void *wait_for_end(void *unused)
+{
+    note_result(read(there[0], bytes, 1));
+    return NULL;
+}
+
+static void *answer_twice(void *unused)
+{
+    for (int i = 0; i < 2; i++) sched_yield(), sched_yield(), note_result(write(back[1], "x", 1));
+    return NULL;
+}
+
+// A descriptor stops blocking, and starts again, by way of a copy in another process.
+static void flags(void)
+{
+    char byte;
+    CHECK(pipe(there) == 0 && pipe(back) == 0);
+    pthread_t idle = spawn(wait_for_end, NULL);
+    for (int i = 0; i < 20; i++) {
+        int is_blocking = i % 2 == 0, copy = dup(back[0]);
+        pid_t child = fork();
+        if (child == 0) _exit(i % 4 < 2 ? fcntl(copy, F_SETFL, is_blocking ? 0 : O_NONBLOCK) : ioctl(copy, FIONBIO, &(int){!is_blocking}));
+        CHECK(ending(child) == 0 && close(copy) == 0);
+        if (is_blocking) {
+            pthread_t writer = spawn(answer_twice, NULL);
+            CHECK(read(back[0], &byte, 1) == 1 && read(back[0], &byte, 1) == 1);
+            join(writer);
+        } else {
+            CHECK(read(back[0], &byte, 1) == -1 && errno == EAGAIN);
+        }
+    }
+    close(there[1]);
+    join(idle);
+}
+
+// The thread copies these arguments for the tracer, which must not look like a fault of its own when it cannot.
+static void arguments(void)
+{
+    unsigned char *pages = map(2 * PAGE, PROT_READ | PROT_WRITE), *end = pages + PAGE;
+    CHECK(mprotect(end, PAGE, PROT_NONE) == 0);
+    handle(SIGSEGV, tick, 0);
+    for (int i = 0; i < 60; i++) {
+        mask(i % 2 ? SIG_BLOCK : SIG_UNBLOCK, SIGSEGV);
+        void *argument = end - (int[]){0, 4, 8, 32, 64}[i % 5];
+        note_result(syscall(SYS_rt_sigprocmask, SIG_BLOCK, argument, NULL, 8));
+        note_result(syscall(SYS_rt_sigaction, SIGWINCH, argument, NULL, 8));
+        note_result(syscall(SYS_futex, argument, FUTEX_WAIT_PRIVATE, 1, NULL));
+    }
+    CHECK(ticks == 0);
+    mask(SIG_UNBLOCK, SIGSEGV);
+    CHECK(raise(SIGSEGV) == 0 && ticks == 1);
+}
+
 static void signals(void)
 {
     for (int i = 0; i < 100; i++) {
@@ -205,6 +260,8 @@ int main(int argc, char **argv)
     WAY(hail);
     WAY(mappings);
     WAY(transfers);
+    WAY(flags);
+    WAY(arguments);
     WAY(signals);
     WAY(handlers);
     WAY(switches);

@@ -52,6 +52,16 @@ fn transfers() {
 }
 
 #[test]
+fn transfers_on_a_file_whose_flags_change() {
+    assert_remote("flags");
+}
+
+#[test]
+fn arguments_that_the_thread_copies() {
+    assert_as_stepped("arguments", Word::Copies, has_spare_core());
+}
+
+#[test]
 fn signals() {
     assert_remote("signals");
 }

@@ -133,7 +133,8 @@ impl Batch {
             for (word, mut used) in block.used.into_iter().enumerate() {
                 while used != 0 {
                     let byte = word * WORD + used.trailing_zeros() as usize;
-                    (places[found], rows[found], used) = (start.offset(byte as i32), block.rows[byte], used & (used - 1));
+                    (places[found], rows[found], used) =
+                        (start.offset(byte as i32), block.rows[byte], used & (used - 1));
                     let costs = &cells[usize::from(block.rows[byte]) * self.events..][..self.events];
                     found += usize::from(costs.iter().any(|&cost| cost != 0));
                 }

@@ -101,7 +101,20 @@ impl<'a, S: Symbols> Builder<'a, S> {
     pub fn new(graph: &'a Graph, symbols: &'a mut S, profile: Profile) -> Self {
         let (by_identity, by_payer, by_container, name, positions, unmerged, instances) = Default::default();
         let (batch, batch_payer) = (Batch::new(graph.events()), Payer::NOBODY);
-        Self { graph, symbols, profile, by_identity, by_payer, by_container, batch, batch_payer, name, positions, unmerged, instances }
+        Self {
+            graph,
+            symbols,
+            profile,
+            by_identity,
+            by_payer,
+            by_container,
+            batch,
+            batch_payer,
+            name,
+            positions,
+            unmerged,
+            instances,
+        }
     }
 
     /// A row of zeros, to be filled with self cost. Time and memory are saved if those of a payer come together.
@@ -210,7 +223,8 @@ impl<'a, S: Symbols> Builder<'a, S> {
         self.positions.clear();
         self.symbols.positions(sums.places, &mut self.profile.names, &mut self.positions);
         let owner = self.payer_index(payer);
-        let (lines, new) = (&mut self.profile.functions[owner.0 as usize].lines, self.positions.iter().zip(sums.costs()));
+        let (lines, new) =
+            (&mut self.profile.functions[owner.0 as usize].lines, self.positions.iter().zip(sums.costs()));
         if !lines.is_empty() || !self.positions.is_sorted_by(|a, b| a.address < b.address) {
             new.for_each(|(&position, costs)| add_line(lines, position, costs));
             self.unmerged.insert(owner);

@@ -141,13 +141,19 @@ impl<'a> Body<'a, '_> {
     /// Writes the first few lines if they are of the commonest kind, such as `+3 * 1`, and returns how many.
     #[inline(never)]
     fn short_cost_lines(&mut self, lines: &[CostLine]) -> usize {
-        let (Some(file), true, mut base) = (self.file, self.style.compress_positions && self.profile.has_lines, self.base) else {
+        let (Some(file), true, mut base) =
+            (self.file, self.style.compress_positions && self.profile.has_lines, self.base)
+        else {
             return 0;
         };
         let count = self.sink.short_lines(lines.iter().map_while(|CostLine { position, costs }| {
             let (&[cost], true) = (&costs[..], position.file == file) else { return None };
             let (address, line) = (position.address, position.line.into());
-            let words = [Short::step(base.0, address)?, Short::step(base.1, line).or_else(|| Short::of(line))?, Short::of(cost)?];
+            let words = [
+                Short::step(base.0, address)?,
+                Short::step(base.1, line).or_else(|| Short::of(line))?,
+                Short::of(cost)?,
+            ];
             base = (address, line);
             Some(words)
         }));

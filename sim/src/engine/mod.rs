@@ -31,7 +31,7 @@ use crate::os::signal::SignalSet;
 use crate::parked::Parked;
 use crate::port::Port;
 use crate::process::{Process, Thread};
-use crate::syscalls::{Conditions, Restart};
+use crate::syscalls::{Conditions, Passages, Restart};
 use crate::timeline::Timeline;
 use crate::tracee::{State, Tracee};
 use clock::ClockReads;
@@ -180,6 +180,26 @@ impl Process {
         }
     }
 
+    /// Tells translated code which system calls it may make by itself.
+    fn share_passages(&mut self, conditions: Conditions, passages: &mut Passages) {
+        let (engine, descriptors) = (&mut self.engine, &mut self.traits.descriptors);
+        let (earlier, mut changed) = (engine.conditions.replace(conditions), descriptors.take_changes());
+        if conditions.none_parked {
+            descriptors.end_period();
+        }
+        if earlier != Some(conditions) {
+            engine.port.memory.write(Arena::PASSES.start, passages.under(conditions));
+        }
+        if earlier.is_none() {
+            changed.extend(descriptors.all().map(|(fd, _)| fd));
+        }
+        for index in changed.into_iter().map(|fd| fd as usize % Arena::MARKS.len()) {
+            // The kernel's default ceiling is 2²⁰ descriptors.
+            let is_marked = (index..1 << 20).step_by(Arena::MARKS.len()).any(|fd| descriptors.get(fd as i32).is_some());
+            engine.port.memory.write(Arena::MARKS.start + index, &[is_marked.into()]);
+        }
+    }
+
     /// The code in `range` has gone or changed.
     pub(crate) fn forget_code(&mut self, range: Range<GuestAddr>) {
         self.engine.code.forget(&range);
@@ -198,6 +218,7 @@ pub(crate) struct Runner<'a, 'w> {
     pub(crate) monitor: &'a mut Monitor<'w>,
     pub(crate) spares: &'a Spares,
     pub(crate) parked: &'a Parked,
+    pub(crate) passages: &'a mut Passages,
     pub(crate) engine_kind: crate::Engine,
     /// Whether the tree has another thread.
     pub(crate) has_company: bool,
@@ -255,6 +276,7 @@ impl<'w> Runner<'_, 'w> {
 
     fn run_translated(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
         self.share_clock(allowance)?;
+        self.process.share_passages(self.conditions, self.passages);
         let Self { thread, process, time, monitor, has_company, conditions, .. } = self;
         let (conditions, has_company) = (*conditions, *has_company);
         let mut translated = Translated { thread, process, time, monitor, conditions, has_company, wants_step: false };

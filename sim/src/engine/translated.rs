@@ -12,7 +12,7 @@ use crate::os::registers::{RESUME_FLAG, Registers};
 use crate::os::signal::{FAULTS, Signal, SignalSet};
 use crate::os::{has_spare_core, offer_core, procfs};
 use crate::process::{Process, Thread};
-use crate::syscalls::{self, Conditions, Entry, Restart};
+use crate::syscalls::{Conditions, Restart};
 use crate::timeline::Timeline;
 use crate::tracee::State;
 use isa::Segment;
@@ -67,7 +67,6 @@ impl Translated<'_, '_> {
 
     /// With `passing`, the thread first makes its system call, which gives it that signal mask.
     pub(super) fn run(&mut self, allowance: Option<Nanos>, passing: Option<SignalSet>) -> Result<Stop> {
-        self.update_passes();
         if self.thread.tracee.is_filtered {
             self.process.engine.port.set_word(Word::Filtered, 1);
         }
@@ -83,28 +82,6 @@ impl Translated<'_, '_> {
             self.recovery().salvage();
         }
         stop
-    }
-
-    fn update_passes(&mut self) {
-        let (conditions, engine, descriptors) =
-            (self.conditions, &mut self.process.engine, &mut self.process.traits.descriptors);
-        let (earlier, mut changed) = (engine.conditions.replace(conditions), descriptors.take_changes());
-        if conditions.none_parked {
-            descriptors.end_period();
-        }
-        if earlier != Some(conditions) {
-            let table: Vec<_> =
-                (0..syscalls::NUMBERS).map(|number| conditions.passage(Entry::of(number)) as u8).collect();
-            engine.port.memory.write(Arena::PASSES.start, &table);
-        }
-        if earlier.is_none() {
-            changed.extend(descriptors.all().map(|(fd, _)| fd));
-        }
-        for index in changed.into_iter().map(|fd| fd as usize % Arena::MARKS.len()) {
-            // The kernel's default ceiling is 2²⁰ descriptors.
-            let is_marked = (index..1 << 20).step_by(Arena::MARKS.len()).any(|fd| descriptors.get(fd as i32).is_some());
-            engine.port.memory.write(Arena::MARKS.start + index, &[is_marked.into()]);
-        }
     }
 
     /// The registers with which translated code takes over from the program's.

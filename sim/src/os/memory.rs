@@ -59,13 +59,6 @@ impl Memory {
         self.write(address, &to_bytes(words))
     }
 
-    /// Returns whether all could be written.
-    pub(crate) fn write_pieces<const N: usize>(&self, pieces: [(GuestAddr, &[u8]); N]) -> bool {
-        let remote = pieces.map(|(address, bytes)| RemoteIoVec { base: address.0 as usize, len: bytes.len() });
-        let written = process_vm_writev(self.thread, &pieces.map(|(_, bytes)| IoSlice::new(bytes)), &remote);
-        written == Ok(remote.iter().map(|piece| piece.len).sum())
-    }
-
     pub(crate) fn write_u32(&self, address: GuestAddr, value: u32) -> bool {
         self.write(address, &value.to_le_bytes())
     }

@@ -111,7 +111,8 @@ fn plan(guest: &mut Guest, call: Call, entry: &Entry, conditions: Conditions) ->
         }
         Treatment::Transfer => {
             let (descriptors, has_ring) = (&mut traits.descriptors, monitor.met.has_host(HostHazard::IoUring));
-            Transfers { caller, descriptors, random, time: clock.time, is_lone, has_ring }.plan(call)
+            let (time, none_parked) = (clock.time, conditions.none_parked);
+            Transfers { caller, descriptors, random, time, is_lone, none_parked, has_ring }.plan(call)
         }
         Treatment::Timeout => timeouts::plan(call, &caller.memory(), clock, is_lone),
         Treatment::Descriptor => Ok(descriptors::plan(call, &mut traits.descriptors, conditions)),

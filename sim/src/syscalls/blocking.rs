@@ -34,6 +34,8 @@ pub(crate) struct KernelWait {
     pub(super) changes: Changes,
     /// The one descriptor that it waits on.
     pub(crate) descriptor: Option<i32>,
+    /// Whether that is known to have lacked `O_NONBLOCK` when the call began.
+    pub(super) is_known_to_block: bool,
     pub(super) timeout: Option<Nanos>,
     pub(super) expiry: Expiry,
     /// Where the time that remains is written, and the unit of its fraction.
@@ -94,6 +96,7 @@ impl KernelWait {
             awaits: Channel::Other,
             changes: Changes::Anything,
             descriptor: None,
+            is_known_to_block: false,
             timeout: None,
             expiry: Expiry::Return(-i64::from(libc::EAGAIN)),
             remainder: None,
@@ -180,7 +183,7 @@ impl Blocking<'_, '_> {
             return Ok(None);
         }
         Ok(match wait.style {
-            Style::Interrupted => nonblocking::attempt(&mut self.caller, wait.call, wait.awaits != Channel::Other)?,
+            Style::Interrupted => nonblocking::attempt(&mut self.caller, wait)?,
             Style::Watched => remote::attempt(self.caller.tracee, wait.call)?,
             Style::Resident => remote::attempt(self.caller.tracee, wait.call)?.filter(|&it| Restart::of(it).is_none()),
         })

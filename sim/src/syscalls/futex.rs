@@ -88,7 +88,7 @@ impl Futex<'_, '_> {
     }
 
     fn wait(&mut self, key: Key, sleeper: Sleeper, timeout: Timeout) -> Result<Plan> {
-        match sleeper.memory.u32(sleeper.address) {
+        match crate::copies::u32(self.caller.tracee, sleeper.address)? {
             None => fail(EFAULT),
             Some(value) if value != sleeper.value => fail(EAGAIN),
             _ => self.sleep(key, sleeper, timeout, if timeout.is_some() { Restart::NEVER } else { Restart::IF_ASKED }),

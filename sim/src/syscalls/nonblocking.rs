@@ -1,18 +1,22 @@
 //! Tries a transfer or a poll as a [remote call](crate::remote), in a form that cannot wait.
 #![expect(non_upper_case_globals, reason = "the kernel's names")]
 
+use super::blocking::KernelWait;
 use super::pending::Restart;
 use super::transfers::socket_timeout;
 use crate::caller::Caller;
 use crate::error::Result;
 use crate::os::registers::Call;
+use crate::parked::Channel;
 use crate::remote;
 use libc::*;
 
 const INTERRUPTED: i64 = -(EINTR as i64);
 
 /// Returns what the call itself would if it were interrupted from the start, or `None` if that is still unknown.
-pub(super) fn attempt(caller: &mut Caller, call: Call, is_pipe: bool) -> Result<Option<i64>> {
+pub(super) fn attempt(caller: &mut Caller, wait: &KernelWait) -> Result<Option<i64>> {
+    let (call, is_pipe) = (wait.call, wait.awaits != Channel::Other);
+    let is_known_to_block = wait.is_known_to_block && wait.parked_at.is_none();
     let (fd, at_current_position) = (call.args[0], u64::MAX);
     let vectored =
         |number, array, count| Call::new(number, &[fd, array, count, at_current_position, 0, RWF_NOWAIT as u64]);
@@ -38,7 +42,7 @@ pub(super) fn attempt(caller: &mut Caller, call: Call, is_pipe: bool) -> Result<
     Ok(match i32::try_from(-result) {
         // The file or the kernel lacks this form, or a container forbids it. Nothing has happened.
         Ok(EOPNOTSUPP | ENOSYS | EPERM | EINVAL) => None,
-        Ok(EAGAIN) if flags & MSG_DONTWAIT == 0 && !is_nonblocking(caller, fd)? => {
+        Ok(EAGAIN) if flags & MSG_DONTWAIT == 0 && (is_known_to_block || !is_nonblocking(caller, fd)?) => {
             let has_timeout = !is_pipe && socket_timeout(caller, call)?.is_some();
             Some(if has_timeout { INTERRUPTED } else { Restart::IF_ASKED.0 })
         }

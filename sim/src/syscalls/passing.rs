@@ -1,13 +1,25 @@
 //! Which system calls translated code makes without the tracer, as things stand.
 
-use super::table::{Entry, Passes, Reveals};
+use super::table::{Entry, NUMBERS, Passes, Reveals};
 use crate::monitor::Met;
 use crate::world::Guest;
 use crate::{Hazard, HostHazard};
+use rustc_hash::FxHashMap;
 use translate::Passage;
 
+/// The [`Passage`] of every call, under each of the few conditions that a run has had.
+#[derive(Default)]
+pub(crate) struct Passages(FxHashMap<Conditions, Vec<u8>>);
+
+impl Passages {
+    pub(crate) fn under(&mut self, conditions: Conditions) -> &[u8] {
+        let table = || (0..NUMBERS).map(|number| conditions.passage(Entry::of(number)) as u8).collect();
+        self.0.entry(conditions).or_insert_with(table)
+    }
+}
+
 /// All that decides whether a call passes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Conditions {
     pub(crate) lone: bool,
     pub(crate) none_parked: bool,
@@ -36,7 +48,7 @@ impl Conditions {
         }
     }
 
-    pub(crate) fn passage(&self, entry: &Entry) -> Passage {
+    fn passage(&self, entry: &Entry) -> Passage {
         let may_pass = match entry.passes {
             Passes::Always => true,
             Passes::NoneParked => self.none_parked,

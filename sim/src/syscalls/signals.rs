@@ -25,7 +25,7 @@ pub(super) fn plan(
     let id = |index| ids.resolve(caller.tid(), call.int(index));
     let (target, number) = match call.number {
         libc::SYS_rt_sigaction => return set_action(call, caller, actions),
-        libc::SYS_rt_sigprocmask => return Ok(Plan::PassWithMask(new_mask(call, &caller))),
+        libc::SYS_rt_sigprocmask => return new_mask(call, &mut caller).map(Plan::PassWithMask),
         libc::SYS_tkill => (Target::Thread(id(0)), call.int(1)),
         libc::SYS_tgkill | libc::SYS_rt_tgsigqueueinfo => (Target::Thread(id(1)), call.int(2)),
         libc::SYS_kill | libc::SYS_rt_sigqueueinfo if call.int(0) > 0 => (Target::Process(id(0)), call.int(1)),
@@ -43,7 +43,7 @@ pub(super) fn plan(
 }
 
 fn set_action(call: Call, mut caller: Caller, actions: &mut Actions) -> Result<Plan> {
-    let new = call.pointer(1).and_then(|address| caller.memory().words(address));
+    let new = caller.words(call.pointer(1))?;
     let Some((signal, action)) = Signal::new(call.int(0)).zip(new) else {
         return Ok(Plan::Pass);
     };
@@ -58,15 +58,15 @@ fn set_action(call: Call, mut caller: Caller, actions: &mut Actions) -> Result<P
     Ok(Plan::Return(result))
 }
 
-fn new_mask(call: Call, caller: &Caller) -> SignalSet {
-    let (old, given) = (caller.tracee.mask.0, call.pointer(1).and_then(|address| caller.memory().word(address)));
+fn new_mask(call: Call, caller: &mut Caller) -> Result<SignalSet> {
+    let (old, given) = (caller.tracee.mask.0, caller.words(call.pointer(1))?.map(|[set]| set));
     let new = match (call.int(0), given.filter(|_| call.args[3] == 8)) {
         (libc::SIG_BLOCK, Some(set)) => old | set,
         (libc::SIG_UNBLOCK, Some(set)) => old & !set,
         (libc::SIG_SETMASK, Some(set)) => set,
         _ => old,
     };
-    SignalSet(new).blockable()
+    Ok(SignalSet(new).blockable())
 }
 
 /// Sends the caller's process a signal as the kernel's own timers do. Only a process itself may claim that origin.

@@ -60,6 +60,7 @@ pub(super) struct Transfers<'a> {
     pub(super) random: &'a mut Random,
     pub(super) time: &'a mut Timeline,
     pub(super) is_lone: bool,
+    pub(super) none_parked: bool,
     /// Whether there is an io_uring, which can close descriptors unseen.
     pub(super) has_ring: bool,
 }
@@ -103,27 +104,52 @@ impl Transfers<'_> {
         if let Some(file) = self.descriptors.file(fd).filter(|_| !self.has_ring) {
             return Ok(Some(file));
         }
-        Ok(self.examine(fd)?.inspect(|&file| self.descriptors.remember_file(fd, file)))
+        let is_worth_keeping = !self.none_parked || self.descriptors.get(fd).is_some();
+        let file = self.examine(fd)?;
+        if let Some(file) = file.filter(|_| is_worth_keeping) {
+            self.descriptors.remember_file(fd, file);
+        }
+        Ok(file)
     }
 
     fn examine(&mut self, fd: i32) -> Result<Option<OpenFile>> {
         let status = Call::new(SYS_fstat, &[fd as u64, self.caller.stage(&[]).0]);
         if remote::attempt(self.caller.tracee, status)? == Some(0) {
             let [device, inode, _, mode, _, stands_for] = self.caller.port.staged();
-            return Ok(Some(OpenFile { id: FileId { device, inode }, kind: mode as u32 & S_IFMT, stands_for }));
+            let kind = mode as u32 & S_IFMT;
+            let is_known_to_block = matches!(kind, S_IFIFO | S_IFSOCK) && self.is_known_to_block(fd)?;
+            return Ok(Some(OpenFile { id: FileId { device, inode }, kind, stands_for, is_known_to_block }));
         }
         let file = procfs::descriptor(self.caller.tid(), fd).metadata().ok();
-        Ok(file.map(|file| OpenFile { id: FileId::of(&file), kind: file.mode() & S_IFMT, stands_for: file.rdev() }))
+        Ok(file.map(|file| OpenFile {
+            id: FileId::of(&file),
+            kind: file.mode() & S_IFMT,
+            stands_for: file.rdev(),
+            is_known_to_block: false,
+        }))
     }
 
-    fn plan_for(&mut self, OpenFile { id, kind, stands_for }: OpenFile, mut wait: KernelWait) -> Result<Plan> {
+    /// Asks only if the answer can be kept for later calls.
+    fn is_known_to_block(&mut self, fd: i32) -> Result<bool> {
+        if self.none_parked || self.has_ring || self.descriptors.get(fd).is_some() {
+            return Ok(false);
+        }
+        let flags = remote::attempt(self.caller.tracee, Call::new(SYS_fcntl, &[fd as u64, F_GETFL as u64]))?;
+        Ok(flags.is_some_and(|flags| flags >= 0 && flags & i64::from(O_NONBLOCK) == 0))
+    }
+
+    fn plan_for(
+        &mut self,
+        OpenFile { id, kind, stands_for, is_known_to_block }: OpenFile,
+        mut wait: KernelWait,
+    ) -> Result<Plan> {
         let call = wait.call;
         // Descriptors such as `eventfd` have no file type, or on some kernels that of a regular file.
         let is_memory = kind == S_IFCHR && major(stands_for) == MEMORY_DEVICES;
         if kind == S_IFREG && !is_anonymous(id) || kind == S_IFBLK || is_memory {
             return Ok(Plan::Pass);
         }
-        wait.changes = Changes::WhatItAwaits;
+        (wait.changes, wait.is_known_to_block) = (Changes::WhatItAwaits, is_known_to_block);
         if kind == S_IFIFO {
             wait.awaits = Channel::Pipe(id);
         }

@@ -1,6 +1,7 @@
 //! Takes the running thread through a system call.
 
 use super::Tracer;
+use crate::descriptors::changes_flags;
 use crate::engine::Stop;
 use crate::error::{Halt, Result};
 use crate::os::registers::Call;
@@ -46,6 +47,9 @@ impl Tracer<'_> {
     fn begin_call(&mut self, tid: Tid, call: Call) -> Result<Option<Outcome>> {
         if Entry::of(call.number).treatment == Treatment::Setting {
             self.frame_models.remove(&tid);
+        }
+        if changes_flags(call) {
+            self.processes.values_mut().for_each(|process| process.traits.descriptors.end_period());
         }
         let mut guest = self.guest(tid);
         // A supervisor could let these go on behind the tracer's back.

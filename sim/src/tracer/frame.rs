@@ -1,8 +1,11 @@
 //! The frame that the kernel puts on the stack for a signal handler.
 
+use crate::copies;
+use crate::error::Result;
 use crate::machine::SIGNAL_FRAME_DEPTH;
 use crate::os::memory::Memory;
 use crate::os::registers::Registers;
+use crate::tracee::Tracee;
 use events::GuestAddr;
 use iced_x86::Register::{self, *};
 use std::ops::Range;
@@ -36,6 +39,11 @@ impl Frame {
 
     pub(super) fn read(memory: &Memory, address: GuestAddr) -> Option<Self> {
         memory.words(address).map(Self)
+    }
+
+    /// The same from the thread whose turn it is, which may be quicker.
+    pub(super) fn fetch(tracee: &mut Tracee, address: GuestAddr) -> Result<Option<Self>> {
+        Ok(copies::words(tracee, address)?.map(Self))
     }
 
     pub(super) fn set_registers(&mut self, registers: &Registers) {

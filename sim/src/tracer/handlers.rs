@@ -5,6 +5,7 @@
 //! is left to the kernel.
 
 use super::frame::{Frame, RED_ZONE};
+use crate::copies;
 use crate::error::Result;
 use crate::os::memory::{Memory, to_bytes};
 use crate::os::registers::{ALIGNMENT_FLAG, Call, RESUME_FLAG, TRAP_FLAG};
@@ -110,11 +111,13 @@ pub(super) fn sent_to_self(
 /// Ends the thread's call as one that has sent it this signal, and takes it to the handler. Returns false, with the
 /// thread as it was, if the kernel has to do that.
 pub(super) fn enter(tracee: &mut Tracee, model: &FrameModel, info: SignalInfo, action: Action) -> Result<bool> {
-    let (signal, memory, mut registers) = (info.signal(), tracee.memory(), tracee.registers);
+    let (signal, mut registers) = (info.signal(), tracee.registers);
     let is_plain = action.has_handler() && action.has(SA_RESTORER) && !action.is_one_shot();
-    let port = remote::listener(tracee).filter(|_| is_plain && !tracee.mask.contains(signal));
-    let Some((port, (address, area))) = port.zip(model.places(registers.sp(), action)) else { return Ok(false) };
-    let Some(mut frame) = Frame::read(&memory, address) else { return Ok(false) };
+    let places = model.places(registers.sp(), action).filter(|_| is_plain && !tracee.mask.contains(signal));
+    let Some((address, area)) = places.filter(|_| remote::listener(tracee).is_some()) else { return Ok(false) };
+    let Some((mut frame, port)) = Frame::fetch(tracee, address)?.zip(remote::listener(tracee)) else {
+        return Ok(false);
+    };
 
     registers.rax = 0;
     model.fill(&mut frame, info, action);
@@ -124,7 +127,8 @@ pub(super) fn enter(tracee: &mut Tracee, model: &FrameModel, info: SignalInfo, a
     let place = frame.fixed_place(address, registers.sp()).unwrap_or(address);
     let (bytes, headers) = (to_bytes(&frame.0), to_bytes(&[&model.description[..], &[0; 8]].concat()));
     let end = (area + model.area_size(), &END_MARK.to_le_bytes()[..]);
-    if !memory.write_pieces([end, (area + DESCRIPTION, &headers), (address, &bytes), (place, &bytes)]) {
+    let pieces = [end, (area + DESCRIPTION, &headers), (address, &bytes), (place, &bytes)];
+    if !copies::write(tracee, &port, pieces)? || remote::listener(tracee).is_none() {
         return Ok(false);
     }
 

@@ -186,8 +186,8 @@ impl Tracer<'_> {
 
     pub(super) fn sigreturn(&mut self, tid: Tid, call: Call) -> Result<()> {
         self.call_starts.remove(&tid);
-        let tracee = &self.threads[&tid].tracee;
-        let frame = Frame::read(&tracee.memory(), tracee.registers.sp() - 8);
+        let tracee = &mut self.guest(tid).thread.tracee;
+        let frame = Frame::fetch(tracee, tracee.registers.sp() - 8)?;
         if !self.frame_models.get(&tid).zip(frame.as_ref()).is_some_and(|(model, frame)| model.survives(frame)) {
             self.frame_models.remove(&tid);
         }

@@ -95,6 +95,8 @@ pub enum Word {
     Successor,
     /// Not zero once a thread has a seccomp filter, which any call that the program did not make may offend.
     Filtered,
+    /// The last list of [`crate::Order::Copy`] that the thread has begun on.
+    Copies,
 }
 
 impl Word {
@@ -117,6 +119,7 @@ impl Word {
             Self::Sleeper => 91,
             Self::Successor => 92,
             Self::Filtered => 170,
+            Self::Copies => 177,
         }
     }
 }

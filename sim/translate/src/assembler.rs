@@ -53,7 +53,13 @@ pub(crate) fn relative(address: u64) -> MemoryOperand {
 
 impl Assembler {
     pub(crate) fn new(arena: Arena, offset: usize) -> Self {
-        Self { arena, encoder: Encoder::new(64), forms: Forms::default(), bytes: Vec::new(), start: arena.address(offset) }
+        Self {
+            arena,
+            encoder: Encoder::new(64),
+            forms: Forms::default(),
+            bytes: Vec::new(),
+            start: arena.address(offset),
+        }
     }
 
     #[inline]

@@ -37,6 +37,9 @@ pub enum Order {
     /// Block all signals, wake the thread whose [`Sleeper`] is at [`Word::Successor`], and sleep on the one at
     /// [`Word::Sleeper`]. It is the thread that is woken which sets the mailbox.
     Sleep,
+    /// Make the copies in the list at [`Word::Call`]. Each is a length, a source and a destination, and a length of
+    /// zero ends the list.
+    Copy,
 }
 
 /// The words in the arena that belong to one sleeping thread.
@@ -72,10 +75,10 @@ impl Sleeper {
 /// Where the orders end.
 #[derive(Clone, Debug)]
 #[doc(hidden)]
-pub struct Orders([Range<CacheAddr>; 4]);
+pub struct Orders([Range<CacheAddr>; 5]);
 
 impl Orders {
-    const ALL: [Order; 4] = [Order::Call, Order::EnterHandler, Order::LeaveHandler, Order::Sleep];
+    const ALL: [Order; 5] = [Order::Call, Order::EnterHandler, Order::LeaveHandler, Order::Sleep, Order::Copy];
 
     /// While a thread is here, it has carried out the order and has yet to say so. A call's result is in `rax`.
     pub fn done(&self, order: Order) -> &Range<CacheAddr> {
@@ -100,6 +103,7 @@ pub(crate) fn assemble(code: &mut Assembler) -> (Orders, CacheAddr) {
             Order::EnterHandler => enter_handler(code),
             Order::LeaveHandler => leave_handler(code),
             Order::Sleep => sleep(code),
+            Order::Copy => copy(code),
         }
         let done = code.here();
         code.constant(RSP, code.arena.address(Arena::STACK).0);
@@ -199,4 +203,19 @@ fn sleep(code: &mut Assembler) {
     code.emit(Instruction::with2(Cmp_rm32_imm8, at(RBX, 0), 0));
     code.branch(Je_rel8_64, again);
     set_mask(code, Sleeper::WAKING_MASK);
+}
+
+fn copy(code: &mut Assembler) {
+    code.load(RBX, code.word(Word::Call));
+    code.store(code.word(Word::Copies), RBX);
+    code.bare(Cld);
+    let again = code.here();
+    code.load(RCX, at(RBX, 0));
+    let end = code.forward(Jrcxz_rel8_64);
+    code.load(RSI, at(RBX, 8));
+    code.load(RDI, at(RBX, 16));
+    code.emit(Instruction::with_rep_movsb(64));
+    code.add(RBX, 24);
+    code.branch(Jmp_rel8_64, again);
+    code.bind(end);
 }

@@ -32,11 +32,12 @@ impl<'a> Expansion<'a> {
                 running += taken.count;
                 longest = std::cmp::max_by_key(longest, taken, |it| exit(it).retired);
             }
-            let executions = traces.path(longest.key.exit as usize).placed().zip(&mut self.left).map(|((place, it), left)| {
-                let times = running;
-                running -= std::mem::take(left);
-                (place, (it, times))
-            });
+            let executions =
+                traces.path(longest.key.exit as usize).placed().zip(&mut self.left).map(|((place, it), left)| {
+                    let times = running;
+                    running -= std::mem::take(left);
+                    (place, (it, times))
+                });
             rows.add_all(payer, executions, |row, (instruction, times)| fixed.add_instruction(row, instruction, times));
             if let Some(jumps) = &mut self.jumps {
                 for (path, count) in same.iter().map(|taken| (traces.path(taken.key.exit as usize), taken.count)) {

@@ -10,7 +10,12 @@ pub trait CostRows {
     fn cost_at(&mut self, payer: Payer, place: Place) -> &mut [u64];
 
     /// Has `add` add each item of one trace to the counts of its place.
-    fn add_all<T>(&mut self, payer: Payer, items: impl ExactSizeIterator<Item = (Place, T)>, add: impl Fn(&mut [u64], T)) {
+    fn add_all<T>(
+        &mut self,
+        payer: Payer,
+        items: impl ExactSizeIterator<Item = (Place, T)>,
+        add: impl Fn(&mut [u64], T),
+    ) {
         items.for_each(|(place, item)| add(self.cost_at(payer, place), item));
     }
 }
@@ -21,7 +26,12 @@ impl<S: Symbols> CostRows for Builder<'_, S> {
     }
 
     #[inline(always)]
-    fn add_all<T>(&mut self, payer: Payer, items: impl ExactSizeIterator<Item = (Place, T)>, add: impl Fn(&mut [u64], T)) {
+    fn add_all<T>(
+        &mut self,
+        payer: Payer,
+        items: impl ExactSizeIterator<Item = (Place, T)>,
+        add: impl Fn(&mut [u64], T),
+    ) {
         Builder::add_all(self, payer, items, add);
     }
 }
