@@ -183,3 +183,16 @@ fn resolves_the_addresses_of_this_process() {
     space.unmap(code..code + 1);
     assert!(space.code_at(code).is_none() && space.code_at(code + 1).is_some());
 }
+
+#[test]
+fn the_function_at_an_address_is_the_one_that_a_search_of_all_finds() {
+    let image = open(&std::env::current_exe().unwrap());
+    let edges =
+        image.functions().step_by(37).flat_map(|it| [it.start().0 - 1, it.start().0, it.end().0 - 1, it.end().0]);
+    let addresses: Vec<_> = edges.chain([0, u64::MAX]).map(LinkAddr).collect();
+    assert!(addresses.len() > 100);
+    for address in addresses {
+        let naive = image.functions().find(|function| (function.start()..function.end()).contains(&address));
+        assert_eq!(image.function_at(address).map(Symbol::id), naive.map(Symbol::id), "{address}");
+    }
+}

@@ -2,7 +2,7 @@
 
 mod common;
 
-use callgraph::profile::{Call, FunctionIndex, Jump, Profile};
+use callgraph::profile::{Call, CostLine, FunctionIndex, Jump, Position, Profile};
 use common::{account, generate, read};
 use fastrand::Rng;
 use rgrind_outfmt::{Merger, Style, append_callgrind, totals, write_cachegrind, write_callgrind};
@@ -36,6 +36,30 @@ fn a_profile_reads_back_in_every_style() {
                 .collect::<Vec<_>>()
         };
         assert_eq!(builds(back), builds(&profile));
+    }
+}
+
+/// A trailing zero is not written, but it keeps a line from the writer's loop for short lines.
+#[test]
+fn short_lines_are_written_as_any_others() {
+    for seed in 0..20 {
+        let random = &mut Rng::with_seed(seed);
+        let mut profile = generate(random, 2);
+        let (function, mut address, mut line) = (&mut profile.functions[0], 0x1000, 0u32);
+        let next = |_| {
+            let is_usual = random.u64(..=seed * seed) > 0;
+            address += random.u64(1..if is_usual { 100 } else { 300 });
+            line = if is_usual { line.saturating_add_signed(random.i32(-99..100)) } else { random.u32(..2000) };
+            let file = if is_usual || random.bool() { function.file } else { function.object };
+            let cost = random.u64(..if is_usual { 1000 } else { 2000 });
+            CostLine { position: Position { address, file, line }, costs: [cost][..].into() }
+        };
+        function.lines = (0..1000).map(next).collect();
+        let mut padded = profile.clone();
+        padded.functions[0].lines.iter_mut().for_each(|line| line.costs.push(0));
+        let bytes = written(&profile, Style::default());
+        assert_eq!(bytes, written(&padded, Style::default()), "seed {seed}");
+        assert_eq!(account(&read(&bytes).unwrap()), account([&profile]), "seed {seed}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! The translating engine answers some calls without a stop. They give what the step engine gives.
 
-use crate::support::Job;
+use crate::support::{Job, guest_with};
 use translate::Word;
 
 /// `word` is one that only the shortcut writes.
@@ -87,6 +87,25 @@ fn a_process_takes_over_only_the_translations_that_still_hold() {
         translated.assert_success();
         // Each says how many have had its arena. That of the one which crashes is not used again.
         assert_eq!(translated.stderr, "01234560");
+        translated.costs().assert_same(&stepped.costs(), tool);
+    }
+}
+
+#[test]
+fn a_new_program_runs_a_copy_of_anothers_libraries_but_its_own_code() {
+    const MARKS: [u64; 2] = [0x1122_3344_5566_7788, 0x2233_4455_6677_8899];
+    let [first, second] = MARKS.map(|mark| guest_with("relatives.c", &[&format!("-DMARK={mark}")]));
+    for tool in ["--tool=callgraph", "--tool=cachesim"] {
+        let [stepped, translated] = [("--engine=step", false), ("--engine=translate", true)].map(|(engine, copies)| {
+            let job = Job::new(&first).args([&first, &second]);
+            let run = job.rgrind(&["-q", "--hermetic", tool, engine]);
+            run.assert_success();
+            assert_eq!(run.stdout, format!("{:x}\n{:x}\n", MARKS[0], MARKS[1]));
+            // Only a copy can bring the first program's code into the arena of the second.
+            let code = std::fs::read(job.folder().join("translated")).unwrap();
+            assert_eq!(code.windows(8).any(|bytes| bytes == MARKS[0].to_le_bytes()), copies);
+            run
+        });
         translated.costs().assert_same(&stepped.costs(), tool);
     }
 }
