@@ -18,7 +18,7 @@ use std::rc::Rc;
 use translate::{Arena, CodeCache, Mode, Suspended};
 
 /// How much memory the spares may take, beside the largest.
-const MOST_BYTES: u64 = 40 << 20;
+const MOST_BYTES: u64 = 32 << 20;
 
 /// Larger translations are mostly of a program's own code, and not worth a copy.
 const MOST_COPIED: usize = 1 << 20;
@@ -108,8 +108,8 @@ impl Engine {
     /// Ends the engine of a process that has left its program, once its observer has been told of that.
     pub(crate) fn retire(self, observer: &mut dyn Observer) -> Option<Spare> {
         let Self { port, cache, sources, started: true, .. } = self else { return None };
-        // The tables that describe code take about twice as much as the code.
-        let bytes = port.trim()? + 2 * cache.size() as u64;
+        // The tables that describe code take about five times as much as the code.
+        let bytes = port.trim()? + 5 * cache.size() as u64;
         Some(Spare { port, cache, traces: observer.take_traces()?, sources, bytes })
     }
 
