@@ -40,6 +40,10 @@ impl Parked {
         self.threads.iter().any(|(_, place)| matches!(place, Place::Outside(Channel::Pipe(_) | Channel::Other)))
     }
 
+    pub(crate) fn is_awaited(&self, channel: Channel) -> bool {
+        self.threads.iter().any(|&(_, place)| place == Place::Outside(channel))
+    }
+
     pub(crate) fn add(&mut self, thread: Tid, place: Place) {
         self.remove(thread);
         self.threads.push((thread, place));

@@ -23,6 +23,8 @@ use translate::{Arena, CacheAddr, Chunk, CodeCache, Reply, Routines, Sleeper, Sl
 const MXCSR: usize = 24;
 const DEFAULT_MXCSR: u64 = 0x1f80;
 
+const HOST_LINE: usize = 64;
+
 const PURPOSE: &str = "share memory with the program";
 const FEW_DESCRIPTORS: i32 = 256;
 
@@ -165,11 +167,9 @@ impl Port {
         self.memory.store(slot.offset(), value);
     }
 
-    /// For a slot that seldom changes. A store would take its line from the thread's core.
+    /// See [`SharedMemory::update`].
     pub(crate) fn update(&self, slot: Slot, value: u64) {
-        if self.get(slot) != value {
-            self.set(slot, value);
-        }
+        self.memory.update(slot.offset(), value);
     }
 
     /// Takes a request that has been posted, and has the host fetch all its lines at once.
@@ -216,6 +216,14 @@ impl Port {
     /// next such.
     pub(crate) fn stage(&self, bytes: &[u8]) -> GuestAddr {
         self.put(Arena::SCRATCH.start, bytes)
+    }
+
+    /// The same for the `iovec` of a transfer on a descriptor. Each descriptor has a place of its own, since the next
+    /// transfer often has the same buffer, and then finds it in the cache of the thread's core.
+    pub(crate) fn stage_buffer(&self, fd: i32, buffer: GuestAddr, length: u64) -> GuestAddr {
+        let offset = Arena::SCRATCH.start + HOST_LINE * (fd as usize % 64);
+        [(offset, buffer.0), (offset + 8, length)].into_iter().for_each(|(at, word)| self.memory.update(at, word));
+        GuestAddr(self.arena.address(offset).0)
     }
 
     /// What a call has written there.

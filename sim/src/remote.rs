@@ -26,10 +26,9 @@ pub(crate) fn call(tracee: &mut Tracee, call: Call) -> Result<i64> {
 
 /// The same while the tracer does some short work that does not depend on the call.
 pub(crate) fn call_while<T>(tracee: &mut Tracee, call: Call, work: impl FnOnce() -> T) -> Result<(i64, T)> {
-    let (port, done) = (order_call(tracee, call), work());
-    match await_call(tracee, port)? {
-        Some(result) if Restart::of(result).is_none() => Ok((result, done)),
-        _ => Ok((tracee.inject(call)?, done)),
+    match attempt_while(tracee, call, work)? {
+        (Some(result), done) if Restart::of(result).is_none() => Ok((result, done)),
+        (_, done) => Ok((tracee.inject(call)?, done)),
     }
 }
 
@@ -41,7 +40,14 @@ pub(crate) fn require(tracee: &mut Tracee, purpose: &'static str, call: Call) ->
 /// Returns `None` if the call has not been made, and the thread is then in a ptrace stop. If the call blocks, it is
 /// interrupted.
 pub(crate) fn attempt(tracee: &mut Tracee, call: Call) -> Result<Option<i64>> {
-    await_call(tracee, order_call(tracee, call))
+    attempt_while(tracee, call, || ()).map(|(result, ())| result)
+}
+
+/// The same while the tracer does some short work that does not depend on the call.
+pub(crate) fn attempt_while<T>(tracee: &mut Tracee, call: Call, work: impl FnOnce() -> T) -> Result<(Option<i64>, T)> {
+    let (port, done) = (order_call(tracee, call), work());
+    let Some(port) = port else { return tracee.stop().map(|()| (None, done)) };
+    Ok((await_outcome(tracee, &port, Order::Call)?, done))
 }
 
 /// Returns the port through which the order has gone, if the thread can take one.
@@ -52,15 +58,11 @@ fn order_call(tracee: &Tracee, call: Call) -> Option<Rc<Port>> {
     })
 }
 
-fn await_call(tracee: &mut Tracee, port: Option<Rc<Port>>) -> Result<Option<i64>> {
-    let Some(port) = port else { return tracee.stop().map(|()| None) };
-    await_outcome(tracee, &port, Order::Call)
-}
-
 /// The port of a thread that can take orders.
 pub(crate) fn listener(tracee: &Tracee) -> Option<Rc<Port>> {
     match &tracee.state {
         State::Waiting(port) if !tracee.is_filtered => Some(port.clone()),
+        State::Waking(held) => Some(held.port.clone()),
         _ => None,
     }
 }
@@ -73,6 +75,7 @@ pub(crate) fn carry_out(tracee: &mut Tracee, port: &Port, order: Order) -> Resul
 
 fn await_outcome(tracee: &mut Tracee, port: &Port, order: Order) -> Result<Option<i64>> {
     let status = await_answer(tracee, || port.mailbox_is(Reply::Taken))?;
+    tracee.note_awake();
     outcome(tracee, port, order, status.is_some())
 }
 

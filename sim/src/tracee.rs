@@ -32,6 +32,8 @@ pub(crate) enum State {
     Waiting(Rc<Port>),
     /// Asleep in the arena between its turns; see [`crate::sleep`].
     Asleep(HeldSleeper),
+    /// On its way from there to the mailbox. It can be given an order, but not be resumed.
+    Waking(HeldSleeper),
     Running,
     /// Stopped with this signal after a single step, which has yet to be reported.
     Stepped(SignalInfo),
@@ -225,9 +227,11 @@ impl Tracee {
         (self.mask, self.mask_differs) = (mask, true);
     }
 
-    /// The thread has given the kernel the program's mask itself.
-    pub(crate) fn note_mask_restored(&mut self) {
-        self.mask_differs = false;
+    /// If the thread was waking, it now polls the mailbox, and has given the kernel the program's mask itself.
+    pub(crate) fn note_awake(&mut self) {
+        if let State::Waking(held) = &self.state {
+            (self.state, self.mask_differs) = (State::Waiting(held.port.clone()), false);
+        }
     }
 
     /// The thread or process that it has just reported making.
@@ -237,6 +241,7 @@ impl Tracee {
 
     /// Brings a thread that polls the mailbox, or sleeps in the arena, into a ptrace stop.
     pub(crate) fn stop(&mut self) -> Result<()> {
+        crate::sleep::await_waking(self)?;
         let port = match &self.state {
             State::Waiting(port) => port.clone(),
             State::Asleep(_) => return self.recall().map(drop),

@@ -32,9 +32,14 @@ impl Polling {
     /// A request came through the mailbox.
     pub(crate) fn heard(&mut self) {
         (self.spinning, self.streak) = (Backoff::default(), self.streak.saturating_add(1));
-        if self.streak >= CONVINCING {
+        if self.is_convinced() {
             self.listening = Backoff::default();
         }
+    }
+
+    /// Whether both sides seem to have a core.
+    pub(crate) fn is_convinced(&self) -> bool {
+        self.streak >= CONVINCING
     }
 
     /// The tracer polled, and nothing came.

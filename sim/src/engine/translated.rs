@@ -31,6 +31,8 @@ const AHEAD: usize = 24;
 /// round that consumes records is worth.
 const ROUNDS_BETWEEN_LOOKS: u32 = 128;
 const BUSY_ROUND: u32 = 4;
+/// The same just after it has resumed a thread, when even reading how far that has come would delay its next request.
+const FIRST_ROUNDS: u32 = 512;
 /// How long the tracer first sleeps once it has read all records. Busy code takes longer to fill the stream.
 const NAP: Duration = Duration::from_micros(250);
 
@@ -202,6 +204,7 @@ impl Translated<'_, '_> {
         let listens = spin.is_some();
         let (mut spinning, mut awake, mut rounds) =
             (spin.filter(|spin| !spin.is_zero()).map(|spin| Instant::now() + spin), true, 0u32);
+        let mut expects_request = spinning.is_some() && self.process.engine.polling.is_convinced();
         let mut standby = spinning.map(|until| until + Polling::STANDBY);
         port.update(Slot::Patience, if listens { Polling::POLLS } else { 0 });
         loop {
@@ -214,19 +217,22 @@ impl Translated<'_, '_> {
                 self.thread.tracee.state = State::Waiting(port);
                 return Ok(Event::Request);
             }
-            engine.stream.catch_up();
+            if !expects_request {
+                engine.stream.catch_up();
+            }
             let (stream, observer) = (&mut engine.stream, &mut *self.process.observer);
             let busy =
                 if spinning.is_some() { stream.consume_little(observer)? } else { stream.consume_some(observer)? };
             rounds += if busy { BUSY_ROUND } else { 1 };
             nap = if busy && has_spare_core() { Some(NAP) } else { nap };
-            if (spinning.is_some() || (busy || standby.is_some()) && !has_posted) && rounds < ROUNDS_BETWEEN_LOOKS {
+            let most_rounds = if expects_request { FIRST_ROUNDS } else { ROUNDS_BETWEEN_LOOKS };
+            if (spinning.is_some() || (busy || standby.is_some()) && !has_posted) && rounds < most_rounds {
                 std::hint::spin_loop();
                 continue;
             } else if self.thread.tracee.poll()?.is_some() {
                 return Ok(Event::Stopped);
             }
-            rounds = 0;
+            (rounds, expects_request) = (0, false);
             self.process.survey();
             let ticked = self.monitor.tick()?;
             let layout_changed = self.process.observer.layout() != self.process.engine.cache.mode().layout;

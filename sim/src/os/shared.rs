@@ -67,6 +67,13 @@ impl SharedMemory {
         self.atomic(offset).store(value, Ordering::Release);
     }
 
+    /// For a word that seldom changes. A store would take its line from the other process's core.
+    pub(crate) fn update(&self, offset: usize, value: u64) {
+        if self.load(offset) != value {
+            self.store(offset, value);
+        }
+    }
+
     /// Has the host fetch a line that is about to be read and written.
     pub(crate) fn prefetch(&self, offset: usize) {
         // SAFETY: a prefetch has no effect but on the host's caches.

@@ -179,11 +179,15 @@ impl Blocking<'_, '_> {
 
     /// Returns the result of one try, if the thread polls the mailbox and that settles it.
     fn try_remotely(&mut self, wait: &KernelWait) -> Result<Option<i64>> {
-        if self.is_traced || !wait.can_be_remote() || !matches!(self.caller.tracee.state, State::Waiting(_)) {
+        if self.is_traced || !wait.can_be_remote() || remote::listener(self.caller.tracee).is_none() {
             return Ok(None);
         }
         Ok(match wait.style {
-            Style::Interrupted => nonblocking::attempt(&mut self.caller, wait)?,
+            Style::Interrupted => {
+                // If another thread can run after the call, the time will be needed.
+                let needs_time = self.clock.time.scheduler.is_contended() || self.parked.is_awaited(wait.awaits);
+                nonblocking::attempt(&mut self.caller, wait, || if needs_time { self.clock.sync() } else { Ok(()) })?
+            }
             Style::Watched => remote::attempt(self.caller.tracee, wait.call)?,
             Style::Resident => remote::attempt(self.caller.tracee, wait.call)?.filter(|&it| Restart::of(it).is_none()),
         })

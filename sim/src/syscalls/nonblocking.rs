@@ -14,13 +14,18 @@ use libc::*;
 const INTERRUPTED: i64 = -(EINTR as i64);
 
 /// Returns what the call itself would if it were interrupted from the start, or `None` if that is still unknown.
-pub(super) fn attempt(caller: &mut Caller, wait: &KernelWait) -> Result<Option<i64>> {
+/// The tracer may do something `meanwhile`.
+pub(super) fn attempt(
+    caller: &mut Caller,
+    wait: &KernelWait,
+    meanwhile: impl FnOnce() -> Result<()>,
+) -> Result<Option<i64>> {
     let (call, is_pipe) = (wait.call, wait.awaits != Channel::Other);
     let is_known_to_block = wait.is_known_to_block && wait.parked_at.is_none();
     let (fd, at_current_position) = (call.args[0], u64::MAX);
     let vectored =
         |number, array, count| Call::new(number, &[fd, array, count, at_current_position, 0, RWF_NOWAIT as u64]);
-    let single = |number| vectored(number, caller.stage(&call.args[1..3]).0, 1);
+    let single = |number| vectored(number, caller.port.stage_buffer(call.int(0), call.address(1), call.args[2]).0, 1);
     let with_flag = |index: usize| call.with(index, call.args[index] | MSG_DONTWAIT as u64);
     let (form, flags) = match call.number {
         SYS_poll => return poll(caller, call, 2),
@@ -38,7 +43,8 @@ pub(super) fn attempt(caller: &mut Caller, wait: &KernelWait) -> Result<Option<i
     if flags & (MSG_OOB | MSG_ERRQUEUE | MSG_FASTOPEN) != 0 {
         return Ok(None);
     }
-    let Some(result) = remote::attempt(caller.tracee, form)? else { return Ok(None) };
+    let (result, done) = remote::attempt_while(caller.tracee, form, meanwhile)?;
+    let Some(result) = done.map(|()| result)? else { return Ok(None) };
     Ok(match i32::try_from(-result) {
         // The file or the kernel lacks this form, or a container forbids it. Nothing has happened.
         Ok(EOPNOTSUPP | ENOSYS | EPERM | EINVAL) => None,

@@ -6,8 +6,9 @@ use crate::os::Tid;
 use crate::os::registers::Call;
 use crate::sleep;
 use crate::space::{overlap, pages};
-use crate::syscalls::{Entry, Treatment};
+use crate::syscalls::{Entry, Pending, Treatment};
 use crate::tracee::State;
+use crate::world::Guest;
 
 impl Tracer<'_> {
     /// Ends a thread's turn: its records are consumed, and it stops polling the mailbox.
@@ -15,13 +16,19 @@ impl Tracer<'_> {
         let is_at_hand = self.is_at_hand(tid);
         let mut guest = self.guest(tid);
         guest.sync()?;
-        let (port, may_sleep) = (guest.process.engine.port.clone(), guest.process.engine.is_polling());
+        let may_sleep = guest.process.engine.is_polling();
         if let Some(next) = next.filter(|_| is_at_hand && may_sleep)
             && let [Some(thread), Some(successor)] = self.threads.get_disjoint_mut([&tid, &next])
-            && sleep::hand_over(&mut thread.tracee, &successor.tracee)?
         {
-            self.last = Some(next);
-            sleep::await_waking(&mut successor.tracee, &port)?;
+            sleep::hand_over(&mut thread.tracee, &mut successor.tracee)?;
+            let is_waking = matches!(successor.tracee.state, State::Waking(_));
+            if is_waking || matches!(successor.tracee.state, State::Waiting(_)) {
+                self.last = Some(next);
+            }
+            if is_waking {
+                // The first thread is asleep, and needs nothing more.
+                return Ok(self.with_thread(next, |tracer| tracer.begin_turn_early(next))?);
+            }
         }
         let mut guest = self.guest(tid);
         if is_at_hand && !matches!(guest.thread.tracee.state, State::Running | State::Asleep(_)) {
@@ -31,6 +38,19 @@ impl Tracer<'_> {
             guest.world.time.scheduler.wake(tid);
         }
         Ok(())
+    }
+
+    /// Sees a waking thread to the mailbox. If its turn begins with another try of a call, it finds the order there.
+    fn begin_turn_early(&mut self, tid: Tid) -> Result<()> {
+        let Guest { thread, world, .. } = self.guest(tid);
+        let retries = thread.call.as_ref().and_then(Pending::kernel_wait).is_some_and(|wait| wait.can_be_remote());
+        // All that the run loop would do first.
+        let is_next = world.monitor.effects.is_empty()
+            && !(world.parked.are_residents_unsettled || world.monitor.sweep_due || world.options.report_runnables);
+        if retries && is_next {
+            self.advance(tid)?;
+        }
+        sleep::await_waking(&mut self.guest(tid).thread.tracee)
     }
 
     /// Begins a thread's turn, or goes on with it.

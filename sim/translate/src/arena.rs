@@ -89,10 +89,8 @@ pub enum Word {
     Components,
     /// The stack pointer of [`crate::Order::LeaveHandler`].
     Frame,
-    /// The futex that [`crate::Order::Sleep`] waits on.
+    /// The futex that [`crate::Order::Sleep`] last waited on.
     Sleeper,
-    /// The one that it wakes.
-    Successor,
     /// Not zero once a thread has a seccomp filter, which any call that the program did not make may offend.
     Filtered,
     /// The last list of [`crate::Order::Copy`] that the thread has begun on.
@@ -116,10 +114,9 @@ impl Word {
             Self::SaveArea => 88,
             Self::Components => 89,
             Self::Frame => 90,
-            Self::Sleeper => 91,
-            Self::Successor => 92,
             Self::Filtered => 170,
             Self::Copies => 177,
+            Self::Sleeper => 178,
         }
     }
 }

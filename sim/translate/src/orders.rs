@@ -34,8 +34,8 @@ pub enum Order {
     EnterHandler,
     /// Return from the handler whose frame is at [`Word::Frame`]. That must lead to [`Orders::done`] of this order.
     LeaveHandler,
-    /// Block all signals, wake the thread whose [`Sleeper`] is at [`Word::Successor`], and sleep on the one at
-    /// [`Word::Sleeper`]. It is the thread that is woken which sets the mailbox.
+    /// Block all signals, answer, wake the futex at the second [`Word::Argument`], and sleep on the [`Sleeper`] at the
+    /// first. A thread that is woken goes back to the mailbox, where its next order may be waiting.
     Sleep,
     /// Make the copies in the list at [`Word::Call`]. Each is a length, a source and a destination, and a length of
     /// zero ends the list.
@@ -51,14 +51,22 @@ impl Sleeper {
     /// How many an arena has.
     pub const COUNT: usize = (Arena::SLEEPERS.end - Arena::SLEEPERS.start) / Self::SIZE;
     /// What the futex word holds once the thread is to wake.
-    pub const WOKEN: u64 = Reply::Taken as u64;
+    pub const WOKEN: u64 = 1;
+    /// What it holds once the thread has its signal mask again.
+    pub const AWAKE: u64 = 2;
     const SIZE: usize = 64;
     const WAKING_MASK: usize = 8;
     const SLEEPING_MASK: usize = 16;
+    const UNWATCHED: usize = 24;
 
     /// The offset of the futex word, which is zero while the thread is to sleep.
     pub fn futex(self) -> usize {
         Arena::SLEEPERS.start + self.0 * Self::SIZE
+    }
+
+    /// The offset of a futex that no thread sleeps on.
+    pub fn unwatched_futex(self) -> usize {
+        self.futex() + Self::UNWATCHED
     }
 
     /// The offset of the signal mask that it wakes with.
@@ -102,7 +110,7 @@ pub(crate) fn assemble(code: &mut Assembler) -> (Orders, CacheAddr) {
             Order::Call => call(code),
             Order::EnterHandler => enter_handler(code),
             Order::LeaveHandler => leave_handler(code),
-            Order::Sleep => sleep(code),
+            Order::Sleep => sleep(code, start),
             Order::Copy => copy(code),
         }
         let done = code.here();
@@ -178,7 +186,8 @@ fn leave_handler(code: &mut Assembler) {
     code.bare(Hlt);
 }
 
-fn sleep(code: &mut Assembler) {
+/// Does not fall through, since it answers by itself.
+fn sleep(code: &mut Assembler, poll: CacheAddr) {
     let set_mask = |code: &mut Assembler, offset: usize| {
         code.lea(RSI, at(RBX, offset as i64));
         [(RAX, RT_SIGPROCMASK), (RDI, SIG_SETMASK), (RDX, 0), (R10, 8)]
@@ -193,16 +202,25 @@ fn sleep(code: &mut Assembler) {
             .for_each(|(to, value)| code.constant(to, value));
         code.bare(Syscall);
     };
-    code.load(RBX, code.word(Word::Sleeper));
-    code.load(RBP, code.word(Word::Successor));
+    code.load(RBX, code.word(Word::Argument(0)));
+    code.load(RBP, code.word(Word::Argument(1)));
+    code.store(code.word(Word::Sleeper), RBX);
+    code.on_memory(Prefetchw_m8, at(RBP, 0));
     set_mask(code, Sleeper::SLEEPING_MASK);
     code.store_u32(at(RBP, 0), Sleeper::WOKEN as u32);
+    code.store_u32(code.slot(Slot::Mailbox), Reply::Taken as u32);
     futex(code, RBP, FUTEX_WAKE, 1);
     let again = code.here();
     futex(code, RBX, FUTEX_WAIT, 0);
     code.emit(Instruction::with2(Cmp_rm32_imm8, at(RBX, 0), 0));
     code.branch(Je_rel8_64, again);
     set_mask(code, Sleeper::WAKING_MASK);
+    // It may have seen its futex change before the thread that changed it has answered.
+    let unanswered = code.here();
+    code.emit(Instruction::with2(Cmp_rm32_imm8, code.slot(Slot::Mailbox), Order::Sleep as i32));
+    code.branch(Je_rel8_64, unanswered);
+    code.store_u32(at(RBX, 0), Sleeper::AWAKE as u32);
+    code.jump(poll);
 }
 
 fn copy(code: &mut Assembler) {
