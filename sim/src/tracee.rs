@@ -277,6 +277,18 @@ impl Tracee {
         self.enter_passing(call, None)
     }
 
+    /// The same for a call that the thread has waited in. As in the kernel, the call gets its chance before a signal
+    /// that is still queued, wherever the thread was left meanwhile.
+    pub(crate) fn enter_again(&mut self, call: Call) -> Result<Entry> {
+        self.stop()?;
+        if !matches!(self.state, State::Stopped) {
+            return self.enter(call);
+        }
+        self.override_mask(SignalSet::ALL)?;
+        let entry = self.enter_passing(call, None)?;
+        self.restore_mask().map(|()| entry)
+    }
+
     /// Finds out whether the thread has a signal coming, and runs none of the program's code.
     pub(crate) fn probe(&mut self) -> Result<Entry> {
         self.settle()?;

@@ -156,6 +156,29 @@ static void flags(void)
     join(idle);
 }
 
+static void *write_and_signal(void *reader)
+{
+    sched_yield();
+    CHECK(write(there[1], "x", 1) == 1 && kill((intptr_t)reader, SIGUSR1) == 0);
+    return NULL;
+}
+
+// A reader whose byte has come gets it, though a signal follows before its turn.
+static void interruptions(void)
+{
+    void *reader = (void *)(intptr_t)getpid();
+    handle(SIGUSR1, tick, 0);
+    CHECK(pipe(there) == 0);
+    for (int i = 0; i < 20; i++) {
+        pid_t child = i % 2 ? fork() : -1;
+        if (child == 0) write_and_signal(reader), _exit(0);
+        pthread_t writer = child < 0 ? spawn(write_and_signal, reader) : 0;
+        CHECK(read(there[0], bytes, 1) == 1);
+        CHECK(child < 0 ? join(writer) == NULL : ending(child) == 0);
+        CHECK(ticks == i + 1);
+    }
+}
+
 // The thread copies these arguments for the tracer, which must not look like a fault of its own when it cannot.
 static void arguments(void)
 {
@@ -261,6 +284,7 @@ int main(int argc, char **argv)
     WAY(mappings);
     WAY(transfers);
     WAY(flags);
+    WAY(interruptions);
     WAY(arguments);
     WAY(signals);
     WAY(handlers);

@@ -57,6 +57,11 @@ fn transfers_on_a_file_whose_flags_change() {
 }
 
 #[test]
+fn a_transfer_that_can_end_is_not_interrupted() {
+    assert_remote("interruptions");
+}
+
+#[test]
 fn arguments_that_the_thread_copies() {
     assert_as_stepped("arguments", Word::Copies, has_spare_core());
 }

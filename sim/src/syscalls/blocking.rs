@@ -166,7 +166,8 @@ impl Blocking<'_, '_> {
     /// Sends the thread into its call, unless it turns out to hold a signal. Returns whether it is in.
     fn release(&mut self, wait: &KernelWait, is_interrupted: bool) -> Result<bool> {
         let tracee = &mut *self.caller.tracee;
-        if tracee.enter(wait.call)? != Entry::Entered {
+        let entry = if wait.parked_at.is_some() { tracee.enter_again(wait.call) } else { tracee.enter(wait.call) };
+        if entry? != Entry::Entered {
             return Ok(false);
         } else if wait.is_filtered {
             tracee.call_from(wait.call, tracee.registers.pc())?;
